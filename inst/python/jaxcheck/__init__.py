@@ -1,0 +1,38 @@
+"""Find out why JAX is not using the GPU.
+
+The probe imports this package inside the user's Python, which may be 3.8, so everything here
+loads on first use.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import diagnose
+    from .comparison import compare_reports
+    from .errors import UsageError
+    from .knowledge.catalog import explain_finding
+    from .logs.explain import explain_log
+    from .report import Report
+    from .saved import read_report
+
+__version__ = "0.1.0"
+__all__ = ["Report", "UsageError", "compare_reports", "diagnose", "explain_finding", "explain_log", "read_report"]
+
+_HOMES = {
+    "Report": ".report",
+    "UsageError": ".errors",
+    "compare_reports": ".comparison",
+    "diagnose": ".api",
+    "explain_log": ".logs.explain",
+    "read_report": ".saved",
+    "explain_finding": ".knowledge.catalog",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'jaxcheck' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name], __name__), name)

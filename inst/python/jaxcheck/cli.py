@@ -1,0 +1,127 @@
+"""The `jaxcheck` command."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import json
+import os
+import sys
+from collections.abc import Sequence
+
+from . import arguments, terminal
+from .api import diagnose
+from .errors import UsageError
+from .knowledge.catalog import explain_finding
+from .render import text
+from .render.quoting import printable
+from .report import Report
+
+CLEAN, FINDINGS, MISUSE, INTERRUPTED = 0, 1, 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    terminal.exit_on_signals()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = _run(arguments.parse(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return MISUSE
+    except Exception as error:
+        known = isinstance(error, (UsageError, OSError))
+        message = str(error) if known else f"internal error: {type(error).__name__}: {error}"
+        print(f"jaxcheck: {printable(message)}", file=sys.stderr)
+        return MISUSE
+
+
+def _run(given: argparse.Namespace) -> int:
+    if given.command == "compare":
+        return _compare(given)
+    if given.command == "explain" and _is_finding_id(given.what):
+        explanation = explain_finding(given.what)
+        print(json.dumps({"explanation": explanation}) if given.format == "json" else explanation)
+        return CLEAN
+    report = _explain(given.what) if given.command == "explain" else _diagnose(given)
+    if given.command == "fix" or given.format == "text":
+        print(text.render(report, terminal.style_for(sys.stdout, given.verbose)))
+    else:
+        print(report.to_json() if given.format == "json" else report.to_markdown())
+    if given.command == "fix":
+        _fix(report, given.yes)
+    return _exit_status([report.status], given.error_on)
+
+
+def _exit_status(statuses: Sequence[str], error_on: str) -> int:
+    failing = {"error": {"error"}, "warning": {"error", "warning"}, "never": set()}[error_on]
+    return FINDINGS if failing & set(statuses) else CLEAN
+
+
+def _is_finding_id(what: str) -> bool:
+    return what != "-" and not os.path.lexists(what) and not set(what) & set("./\\")
+
+
+def _explain(what: str) -> Report:
+    from .logs.explain import explain_log
+
+    return explain_log(sys.stdin.buffer if what == "-" else what)
+
+
+def _compare(given: argparse.Namespace) -> int:
+    from .comparison import compare_reports
+    from .render.comparison import render
+    from .saved import read_report
+
+    if len(given.reports) < 2:
+        raise UsageError("compare needs at least two reports")
+    reports = {path: read_report(path) for path in given.reports}
+    comparison = compare_reports(reports)
+    print(render(comparison, given.format))
+    return _exit_status([report.status for report in reports.values()], given.error_on)
+
+
+def _diagnose(given: argparse.Namespace) -> Report:
+    pairs = (entry.partition("=") for entry in given.env)
+    names = ("quick", "expect", "target_gpu", "target_driver", "timeout", "all_gpus", "keras", "trials", "setup")
+    with terminal.StatusLine(sys.stderr) as status:
+        return diagnose(
+            given.python,
+            env={name: value if equals else None for name, equals, value in pairs},
+            progress=status,
+            **{name: getattr(given, name) for name in names},
+        )
+
+
+def _fix(report: Report, agreed: bool) -> None:
+    from .trials import edits
+
+    print()
+    possible = []
+    for edit in edits.edits_for(report.findings):
+        if reason := edits.obstacle(edit):
+            print(reason)
+        else:
+            possible.append(edit)
+            print(edits.diff(edit))
+    if not possible:
+        print("There is no line that jaxcheck can safely change." + " Use the fixes above." * (report.status != "ok"))
+        return
+    if not agreed and not sys.stdin.isatty():
+        print("\nNothing was changed: there is no terminal to ask on. Pass --yes to agree.")
+    elif agreed or _confirm():
+        print(*map(edits.apply, possible), sep="\n")
+        print("This counts from the next login. For this shell, paste the fix above.")
+    else:
+        print("Nothing was changed.")
+
+
+def _confirm() -> bool:
+    try:
+        return input("\nMake these changes? [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return False

@@ -1,0 +1,63 @@
+"""The cards, the kernel module, the device files, and whether the driver starts."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from dataclasses import replace
+
+from ..options import Options
+from ..snapshot import CudaInit, Driver, Library
+from ..subject import Subject
+from .children import Background, Children, describe_exit
+from .files import list_dir, read_text
+from .probing import new_file, probe_arguments, read_answer, tail
+from .smi import collect_smi
+
+DEADLINE = 40  # a big node without persistence mode takes tens of seconds
+PCI = "/sys/bus/pci/devices"
+NVIDIA, DISPLAY_CONTROLLER = "0x10de", "0x03"
+
+
+def collect_driver(
+    subject: Subject, options: Options, children: Children, libcuda: Library | None
+) -> Driver:
+    seconds = options.deadline(DEADLINE)
+    smi = Background(lambda: collect_smi(subject, children, seconds))
+    driver = _read_kernel_files()
+    if libcuda and libcuda.loaded and not options.quick:
+        driver = replace(driver, init=_start(libcuda.loaded.path, subject, children, seconds))
+    return replace(driver, smi=smi.result())
+
+
+def _read_kernel_files() -> Driver:
+    cards = [
+        address
+        for address in list_dir(PCI)
+        if read_text(f"{PCI}/{address}/vendor", 16).strip() == NVIDIA
+        and read_text(f"{PCI}/{address}/class", 16).startswith(DISPLAY_CONTROLLER)
+    ]
+    links = filter(os.path.islink, (f"{PCI}/{address}/driver" for address in cards))
+    names = (name for name in list_dir("/dev") if re.fullmatch(r"nvidia(\d+|ctl|-uvm)|dxg", name))
+    files = [f"/dev/{name}" for name in names]
+    banner = read_text("/proc/driver/nvidia/version", 300).partition("\n")[0]
+    version = re.search(r"\b\d{3,4}\.\d+(\.\d+)?", banner or read_text("/sys/module/nvidia/version"))
+    return Driver(
+        cards=tuple(cards),
+        card_drivers=tuple(sorted({os.path.basename(os.readlink(link)) for link in links})),
+        device_files=tuple(files),
+        forbidden_files=tuple(path for path in files if not os.access(path, os.R_OK | os.W_OK)),
+        module_version=version[0] if version else None,
+    )
+
+
+def _start(library: str, subject: Subject, children: Children, seconds: float) -> CudaInit:
+    answer = new_file(children.scratch, "cuinit.json")
+    command = [sys.executable, "-I", "-S", *probe_arguments("cuinit", answer, library)]
+    result = children.run(command, subject.child_env(), subject.cwd, seconds)
+    if facts := read_answer(answer):
+        return CudaInit(facts["code"], "", facts["cuda_version"], tuple(facts["uuids"]))
+    if result.status is None and result.started:
+        return CudaInit(None, f"cuInit did not answer in {seconds:g} s.")
+    return CudaInit(-1, tail(result.output, 2) or describe_exit(result.status or 0))

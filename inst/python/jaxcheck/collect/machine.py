@@ -1,0 +1,142 @@
+"""Subject in, Snapshot out: runs the collectors side by side, then the rehearsal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from ..builds import cuda_build
+from ..codec import map_text
+from ..knowledge.cuda import DRIVER_LIBRARY, MAJORS
+from ..options import Options
+from ..redaction import scrubber
+from ..snapshot import Compiler, Driver, Gap, Library, Snapshot
+from ..subject import Subject
+from . import loader as glibc
+from .children import Background, Children
+from .compiler import collect_compiler
+from .driver import collect_driver
+from .host import collect_host
+from .interpreter import describe_python
+from .keras_file import collect_keras_file
+from .libraries import Resolver, resolve_driver_library
+from .packages import collect_packages
+from .variables import Timeline, collect_variables, predicted_timeline, rehearsed_timeline
+
+T = TypeVar("T")
+
+
+def collect(
+    subject: Subject, options: Options, children: Children, progress: Callable[[str], None]
+) -> Snapshot:
+    snapshot = _Collection(subject, options, children, progress).run()
+    return map_text(snapshot, scrubber(subject.env))
+
+
+class _Collection:
+    def __init__(
+        self,
+        subject: Subject,
+        options: Options,
+        children: Children,
+        progress: Callable[[str], None],
+    ) -> None:
+        self.subject = subject
+        self.options = options
+        self.children = children
+        self.progress = progress
+        self.snapshot = Snapshot(options, collect_host(subject), subject.session, subject.setup)
+        self.gaps: list[Gap] = []
+        self.resolver: Resolver | None = None
+        self.loader = None
+        if self.snapshot.host.system == "Linux":
+            self.loader = glibc.find_loader(subject, children, options.deadline(glibc.DEADLINE))
+
+    def run(self) -> Snapshot:
+        subject = self.subject
+        hardware = Background(lambda: self.attempt("driver", self.hardware))
+        self.progress("python")
+        python_env = self.interpreter()
+        self.progress("libraries")
+        libraries = self.attempt("libraries", self.libraries)
+        self.progress("driver")
+        driver, libcuda = hardware.result() or (None, ())
+        self.add(driver=driver, libraries=None if libraries is None else (*libraries, *libcuda))
+        timeline = predicted_timeline(subject, self.snapshot, python_env)
+        self.add(keras_file=collect_keras_file(timeline.final, subject.cwd))
+        if self.can_rehearse():
+            timeline = self.attempt("backend", lambda: self.rehearse(timeline)) or timeline
+        self.add(compiler=self.attempt("libraries", lambda: self.compiler(timeline)))
+        variables = self.attempt("settings", lambda: collect_variables(timeline, self.snapshot))
+        return replace(self.snapshot, variables=variables or (), gaps=tuple(self.gaps))
+
+    def add(self, **facts: Any) -> None:
+        self.snapshot = replace(self.snapshot, **facts)
+
+    def attempt(self, stage: str, collector: Callable[[], T]) -> T | None:
+        """One collector that fails must not cost the others' facts."""
+        try:
+            return collector()
+        except Exception as error:
+            self.gaps.append(Gap(stage, f"{type(error).__name__}: {error}"))
+            return None
+
+    def hardware(self) -> tuple[Driver, tuple[Library, ...]]:
+        libcuda = resolve_driver_library(self.loader) if self.loader else None
+        driver = collect_driver(self.subject, self.options, self.children, libcuda)
+        return driver, (libcuda,) if libcuda else ()
+
+    def interpreter(self) -> Mapping[str, str] | None:
+        if self.subject.python is None:
+            return None
+        python, env = describe_python(
+            self.subject.python, self.subject, self.options, self.children
+        )
+        self.add(python=python)
+        if python.search_path:
+            self.add(installation=self.attempt("packages", lambda: collect_packages(python)))
+        return env
+
+    def libraries(self) -> tuple[Library, ...] | None:
+        python, installation = self.snapshot.python, self.snapshot.installation
+        build = cuda_build(installation)
+        if self.loader is None:
+            return None
+        if not (python and installation and build):
+            return ()
+        if build.major not in MAJORS:
+            self.gaps.append(Gap("libraries", f"CUDA {build.major} is not in jaxcheck's tables"))
+            return ()
+        self.resolver = Resolver(self.loader, python, installation, build)
+        return self.resolver.resolve(self.subject.mapped)
+
+    def compiler(self, timeline: Timeline) -> Compiler | None:
+        python, build = self.snapshot.python, cuda_build(self.snapshot.installation)
+        if python and build and self.snapshot.host.system == "Linux":
+            return collect_compiler(python, build, timeline.final, self.children)
+        return None
+
+    def can_rehearse(self) -> bool:
+        snapshot = self.snapshot
+        python, driver, session = snapshot.python, snapshot.driver, snapshot.session
+        if self.options.quick or python is None or "jax" not in python.modules:
+            return False
+        if session and session.locks and session.locks.platform == "gpu":
+            return False  # the session holds the GPU, and has shown that JAX starts
+        hung = driver and driver.init and driver.init.code is None
+        return not hung and (session is None or session.discovery == "found")
+
+    def rehearse(self, predicted: Timeline) -> Timeline:
+        from .rehearsal import aim_of, find_clash, rehearse
+
+        snapshot = self.snapshot
+        aim = aim_of(snapshot)
+        rehearsal, facts = rehearse(self.subject, self.options, aim, self.children, self.progress)
+        if self.loader and snapshot.session:
+            rehearsal = replace(rehearsal, clash=find_clash(rehearsal, self.loader))
+        self.add(rehearsal=rehearsal)
+        if self.resolver and rehearsal.mapped and self.subject.python_env is None:
+            libcuda = [lib for lib in snapshot.libraries or () if lib.soname == DRIVER_LIBRARY]
+            self.add(libraries=(*self.resolver.resolve(rehearsal.mapped), *libcuda))
+        return rehearsed_timeline(predicted, facts)

@@ -1,0 +1,159 @@
+"""Run the probe in a copy of the Subject, and read its journal."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ..knowledge.cuda import DRIVER_LIBRARY, component_of
+from ..options import Options
+from ..presence import gpu_is_wanted, gpu_is_within_reach
+from ..snapshot import Clash, Rehearsal, Snapshot, Step
+from ..subject import Subject
+from .children import Children, Result, describe_exit
+from .files import read_bytes, same_file
+from .loader import Loader
+from .probing import CORE, new_file, probe_arguments, tail
+
+STEP_DEADLINE = 120  # a first import from a cold disk can take a minute
+JOURNAL_LIMIT = 1 << 24
+
+Progress = Callable[[str], None]
+
+
+class Aim(NamedTuple):
+    want_gpu: bool
+    force_cpu: bool
+    keras: bool
+    keras_file_backend: str | None
+    last_step: str | None = None
+
+
+def aim_of(snapshot: Snapshot) -> Aim:
+    force_cpu = snapshot.options.expect == "gpu-later" and not gpu_is_within_reach(snapshot)
+    has_keras = snapshot.python is not None and "keras" in snapshot.python.modules
+    return Aim(
+        want_gpu=gpu_is_wanted(snapshot) and not force_cpu,
+        force_cpu=force_cpu,
+        keras=snapshot.options.keras and has_keras,
+        keras_file_backend=snapshot.keras_file.backend if snapshot.keras_file else None,
+    )
+
+
+class Observed(NamedTuple):
+    rehearsal: Rehearsal
+    facts: dict[str, Any]  # the variables at each point, and who set them
+
+
+def rehearse(
+    subject: Subject, options: Options, aim: Aim, children: Children, progress: Progress
+) -> Observed:
+    scratch = new_file(children.scratch, "rehearsal")
+    os.mkdir(scratch)
+    plan_file = os.path.join(scratch, "plan.json")
+    journal = _Journal(os.path.join(scratch, "journal"), options.deadline(STEP_DEADLINE), progress)
+    plan = {
+        **aim._asdict(),
+        "scratch": scratch,
+        "journal": journal.path,
+        "all_gpus": options.all_gpus,
+        "setup": subject.setup,
+        "core": os.path.dirname(CORE),
+        "python": subject.python,
+        "opening": subject.session.opening if subject.session else (),
+        "preload": subject.preload,
+        "copy_libraries": subject.mapped if subject.python_env is None else (),
+        "late_changes": dict(subject.late_changes),
+        "session_loader_path": subject.env.get("LD_LIBRARY_PATH"),
+    }
+    with open(plan_file, "w", encoding="utf-8") as file:
+        json.dump(plan, file)
+    command = [*subject.r_command, plan_file]
+    if not subject.r_command:
+        command = [subject.python or "", *probe_arguments("rehearse", plan_file)]
+    env = {**subject.child_env(), "TMPDIR": scratch}
+    result = children.run(command, env, subject.cwd, journal.overdue)
+    steps, facts = journal.read(result)
+    mapped = (path for path in facts.get("mapped", ()) if _bears_on_jax(os.path.basename(path)))
+    rehearsal = Rehearsal(
+        steps=steps,
+        platform=facts.get("platform"),
+        devices=tuple(facts.get("devices", ())),
+        output=tail(result.output),
+        mapped=tuple(mapped),
+        imported=tuple(facts.get("imported", ())),
+        keras_backend=facts.get("keras_backend"),
+        forced_cpu=aim.force_cpu,
+    )
+    return Observed(rehearsal, facts)
+
+
+def find_clash(rehearsal: Rehearsal, loader: Loader) -> Clash | None:
+    """From the loader's complaint: did R's copy of a library stand in for Python's own?"""
+    said = "\n".join((rehearsal.output, *(step.detail for step in rehearsal.steps)))
+    old = re.search(r"(/[^:\n]+): version [`'](\S+)' not found \(required by (/.+?)\)", said)
+    lacking = re.search(r"(/[^:\n]+): undefined symbol: (\S+)", said)
+    if not old and not lacking:
+        return None
+    needed_by, lacks = (old[3], old[2]) if old else (lacking[1], lacking[2]) if lacking else ("", "")
+    outside_r = replace(loader.subject, session=None, preload=())
+    alone = Loader(loader.program, outside_r, loader.children, loader.seconds).trace(needed_by, [])
+    if any(unmet.symbol == lacks.rstrip(",") for unmet in alone.unmet):
+        return Clash(old[1], needed_by, lacks) if old else None
+    for soname, own in alone.paths.items():
+        for loaded in [old[1]] if old else rehearsal.mapped:
+            if os.path.basename(loaded).startswith(soname) and not same_file(loaded, own):
+                return Clash(loaded, needed_by, lacks, own)
+    return None
+
+
+def _bears_on_jax(name: str) -> bool:
+    others = re.match(r"lib(stdc\+\+|crypto|ssl|c10|torch|python)", name)
+    return bool(others or component_of(name) or name.startswith(DRIVER_LIBRARY[:-1]))
+
+
+class _Journal:
+    def __init__(self, path: str, seconds: float, progress: Progress) -> None:
+        self.path = path
+        self.seconds = seconds
+        self.progress = progress
+        self.size = 0
+        self.since = time.monotonic()
+
+    def _events(self) -> list[dict[str, Any]]:
+        lines = (read_bytes(self.path, JOURNAL_LIMIT) or b"").split(b"\n")
+        return [json.loads(os.fsdecode(line)) for line in lines[:-1]]  # the last is unfinished
+
+    def overdue(self) -> bool:
+        """Each step has its own deadline, so a slow machine is not mistaken for a hung one."""
+        size = os.path.getsize(self.path) if os.path.exists(self.path) else 0
+        if size != self.size:
+            self.size, self.since = size, time.monotonic()
+            started = [event["start"] for event in self._events() if "start" in event]
+            if started:
+                self.progress(f"rehearsing: {started[-1]}")
+        return time.monotonic() - self.since > self.seconds
+
+    def read(self, result: Result) -> tuple[tuple[Step, ...], dict[str, Any]]:
+        steps: list[Step] = []
+        facts: dict[str, Any] = {}
+        unfinished: str | None = "launch"
+        for event in self._events():
+            facts.update(event.get("facts", {}))
+            if "start" in event:
+                unfinished = event["start"]
+            elif "end" in event:
+                steps.append(Step(event["end"], event["outcome"], tail(event["detail"], 8)))
+                unfinished = None
+        if unfinished is None and result.status != 0 and steps[-1].outcome == "passed":
+            unfinished = steps.pop().name
+        if unfinished and result.status is None and result.started:
+            steps.append(Step(unfinished, "timeout", f"did not answer in {self.seconds:g} s"))
+        elif unfinished:
+            steps.append(Step(unfinished, "crashed", describe_exit(result.status or 0)))
+        return tuple(steps), facts

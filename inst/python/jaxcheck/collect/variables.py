@@ -1,0 +1,145 @@
+"""The variables in force when JAX starts, each traced to whoever set it last."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ..codec import map_text
+from ..knowledge.jax import keras3_takes_all_memory
+from ..knowledge.variables import FRACTION, is_relevant
+from ..redaction import HIDDEN, is_secret, scrubber
+from ..snapshot import Origin, Snapshot, Variable
+from ..subject import LOADER_VARIABLES, Subject, changed
+from ..versions import at_least
+from .origins import StartupFiles
+
+Env = Mapping[str, str]
+
+# Starting Python changes these for its own purposes, which is no cause of anything.
+_CHURN = ("PATH", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "RETICULATE_", *LOADER_VARIABLES)
+
+
+class Timeline(NamedTuple):
+    """The variables at each point on the way to JAX."""
+
+    subject: Subject
+    start: Env  # in the process now
+    opened: Env  # after R's opening lines
+    final: Env  # after Python's start-up code, as XLA starts
+    setters: Mapping[str, tuple[str, int]]  # the line of Python, where the rehearsal saw it
+
+
+def predicted_timeline(subject: Subject, snapshot: Snapshot, python_env: Env | None) -> Timeline:
+    session = subject.session
+    start = subject.child_env()
+    if subject.python_env is not None and session and session.locks:
+        final = _carry(start, subject.python_env)
+        final = changed(final, {"JAX_PLATFORMS": session.locks.jax_platforms or None})
+        return Timeline(subject, _carry(start, subject.python_env), _carry(start, subject.python_env), final, {})
+    opened = changed(_after_keras3(start, snapshot), subject.late_changes)
+    by_python = {n: v for n, v in _carry(start, python_env or start).items() if start.get(n) != v}
+    return Timeline(subject, start, opened, {**opened, **by_python}, {})
+
+
+def rehearsed_timeline(predicted: Timeline, facts: Mapping[str, Any]) -> Timeline:
+    if "final_env" not in facts or predicted.subject.python_env is not None:
+        return predicted
+    opened = _carry(predicted.start, facts.get("opened_env", predicted.start))
+    final = _carry(opened, facts["final_env"])
+    setters = {name: (path, line) for name, (path, line) in facts["setters"].items()}
+    # jax.config.update() has the effect of the variable, without setting it.
+    for option, value in facts["options"].items():
+        name = option.upper()
+        if value is not None and value.lower() != final.get(name, "").lower():
+            if value:
+                final[name] = value
+                setters.pop(name, None)
+            else:
+                final.pop(name, None)
+    return predicted._replace(opened=opened, final=final, setters=setters)
+
+
+def _carry(before: Env, after: Env) -> dict[str, str]:
+    """`after`, but with the churn as it was before."""
+    kept = {name: value for name, value in before.items() if name.startswith(_CHURN)}
+    return {**{n: v for n, v in after.items() if not n.startswith(_CHURN)}, **kept}
+
+
+def _after_keras3(env: Env, snapshot: Snapshot) -> Env:
+    """What the opening lines will do, going by keras3's version alone."""
+    session, driver = snapshot.session, snapshot.driver
+    if not session or not session.keras3:
+        return env
+    opening = " ".join(session.opening).replace("'", '"').replace(" ", "")
+    backend = "jax" if 'use_backend("jax"' in opening else None
+    if backend is None and "library(keras3)" in opening and at_least(session.keras3, "1.3"):
+        backend = env.get("KERAS_BACKEND", "tensorflow")
+    if backend is None:
+        return env
+    changes: dict[str, str | None] = {"KERAS_BACKEND": backend.partition("-")[0]}
+    listed = driver and driver.smi and driver.smi.gpus
+    sees_gpu = listed or (driver and driver.cards and "lspci" in snapshot.host.tools)
+    on_gpu = backend == "jax-gpu" or (backend == "jax" and sees_gpu and "gpu=F" not in opening)
+    if on_gpu and snapshot.host.system == "Linux" and keras3_takes_all_memory(session.keras3):
+        changes[FRACTION] = "1.00"
+    return changed(env, changes)
+
+
+def trace_culprits(subject: Subject, snapshot: Snapshot, names: Iterable[str]) -> tuple[Variable, ...]:
+    """The snapshot's variables, and these others that an experiment has shown to matter."""
+    files, env = StartupFiles(subject, snapshot), subject.child_env()
+    known = {variable.name for variable in snapshot.variables}
+    scrub = scrubber(env)
+    return snapshot.variables + tuple(
+        Variable(name, HIDDEN, tuple(replace(o, text=None) for o in files.origins(name, env[name])))
+        if is_secret(name)
+        else map_text(Variable(name, env[name], files.origins(name, env[name])), scrub)
+        for name in names
+        if name not in known
+    )
+
+
+def collect_variables(timeline: Timeline, snapshot: Snapshot) -> tuple[Variable, ...]:
+    files = StartupFiles(timeline.subject, snapshot)
+    names = sorted(filter(is_relevant, timeline.final))
+    return tuple(_trace(name, timeline, files) for name in names)
+
+
+def _trace(name: str, timeline: Timeline, files: StartupFiles) -> Variable:
+    subject, session = timeline.subject, timeline.subject.session
+    value, before = timeline.final[name], timeline.start.get(name)
+    replaces = before if before != value else None
+    if value != timeline.opened.get(name):
+        return Variable(name, value, (_python_origin(name, timeline, files),), replaces)
+    if name in subject.late_changes:
+        return Variable(name, value, (Origin("what-if"),))
+    if session and _is_keras3s_doing(name, timeline):
+        return Variable(name, value, (Origin("keras3"),), replaces)
+    if value != before:
+        return Variable(name, value, (Origin("opening"),), replaces)
+    if name in subject.what_if and name not in LOADER_VARIABLES:
+        return Variable(name, value, (Origin("what-if"),))
+    return Variable(name, value, files.origins(name, value))
+
+
+def _is_keras3s_doing(name: str, timeline: Timeline) -> bool:
+    session, value = timeline.subject.session, timeline.opened[name]
+    if not session or not session.keras3:
+        return False
+    loaded = "keras3" in session.packages_loaded
+    if name == FRACTION and value == "1.00" and keras3_takes_all_memory(session.keras3):
+        runs = loaded or any("keras3" in line or "use_backend" in line for line in session.opening)
+        return runs and timeline.opened.get("KERAS_BACKEND") == "jax"
+    if value != timeline.start.get(name):
+        return not session.own_opening or name == "KERAS_BACKEND"
+    return loaded and name == "KERAS_BACKEND" and value != timeline.subject.launch_env.get(name)
+
+
+def _python_origin(name: str, timeline: Timeline, files: StartupFiles) -> Origin:
+    if name in timeline.setters:
+        path, line = timeline.setters[name]
+        return Origin("python", path, line) if os.path.isabs(path) else Origin("opening")
+    return files.python_origin(name) or Origin("python")

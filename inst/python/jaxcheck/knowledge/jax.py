@@ -1,0 +1,92 @@
+"""What JAX and Keras need and do, by version."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..versions import at_least, older, shorten
+
+# Source: JAX's setup.py. The oldest Python of each JAX series, newest first.
+PYTHON_FLOORS = (("3.12", "0.11"), ("3.11", "0.7"), ("3.10", "0.4.31"), ("3.9", "0.4.14"))
+OLDEST_USEFUL_PYTHON = "3.10"  # below it, pip finds no JAX from 2025 or later
+CUDA13_PYTHON, CUDA13_JAX = "3.11", "0.7.2"
+
+# Source: JAX's docs/installation.md at each tag. A plugin's own metadata outranks these.
+_CUDNN_FLOORS = (("0.12.0", "9.10.2"), ("0.6.0", "9.8"), ("0.4.31", "9.1"), ("0.4.29", "9.0"))
+
+
+def cudnn_floor(jax: str, cuda: int) -> str:
+    if cuda >= 13:
+        return "9.12"
+    return next((floor for first, floor in _CUDNN_FLOORS if at_least(jax, first)), "8.0")
+
+
+# From 0.4.32 jax needs a jaxlib of its own version, but for these. Source: jax/version.py.
+_OLDER_JAXLIB_ALLOWED = {"0.4.37": "0.4.36", "0.5.2": "0.5.1", "0.8.3": "0.8.2", "0.10.2": "0.10.1"}
+
+
+def minimum_jaxlib(jax: str) -> str | None:
+    """For pasted text only, where there is no jax/version.py to read."""
+    if older(jax, "0.4.32") or (at_least(jax, "0.11.1") and jax != NEWEST_KNOWN):
+        return None
+    return _OLDER_JAXLIB_ALLOWED.get(jax, shorten(jax, 3))
+
+
+# Source: jaxlib/xla_client.py. Each allocator, with the first jaxlib that has it.
+ALLOCATORS = {
+    "default": "0", "platform": "0", "bfc": "0", "cuda_async": "0",
+    "vmm": "0.10.0", "address": "0.11.0",
+}  # fmt: skip
+NEWEST_KNOWN = "0.12.1"
+PREALLOCATE_OFF = ("false", "False", "0")
+NEW_FRACTION_FROM = "0.4.33"
+DEFAULT_FRACTION = 0.75
+DRIVER_FAILURE_IS_QUIET_FROM = "0.6.2"  # before it, a failed cuInit raises
+PRELOADS_WHEELS_FROM = "0.6.2"
+CUDA_ROOT_FROM = "0.4.35"
+
+# Flags that XLA has dropped, with the first jaxlib that rejects them. Source: a report against
+# 0.5.1, and running 0.6.1 and 0.12.1. Other flags are judged by the rehearsal.
+REMOVED_FLAGS = {"xla_gpu_enable_triton_softmax_fusion": "0.5.1"}
+
+
+class BadRelease(NamedTuple):
+    package: str
+    version: str  # matches as a prefix
+    effect: str
+    instead: str
+    source: str
+
+
+BAD_RELEASES = (
+    *(
+        BadRelease("jax", version, "was withdrawn by its authors", f">{version}", "PyPI")
+        for version in ("0.2.23", "0.3.18", "0.4.0", "0.4.15", "0.4.32")
+    ),
+    BadRelease(
+        "nvidia-cuda-nvcc-cu12",
+        "12.6.77",
+        "compiles some operations wrongly, giving wrong numbers",
+        ">=12.6.85",
+        "jax-ml/jax#25091",
+    ),
+)
+
+# Source: keras/src/backend/__init__.py, 3.0 to 3.16. Each backend with the module that it imports.
+KERAS_BACKENDS = {
+    "jax": "jax", "tensorflow": "tensorflow", "torch": "torch", "numpy": "jax",
+    "openvino": "openvino", "mlx": "mlx", "paddle": "paddle",
+}  # fmt: skip
+
+
+def keras_cannot_fit(keras: str | None, jax: str | None) -> bool:
+    """Keras 3.9.2 and older call jax.spmd_mode, which JAX 0.6.1 removed. Source: running both."""
+    return at_least(keras, "3") and older(keras, "3.10") and at_least(jax, "0.6.1")
+
+
+def keras3_takes_all_memory(keras3: str | None) -> bool:
+    """Whether use_backend("jax") sets the fraction to 1.00. Source: keras3's R/install.R.
+
+    Nothing is assumed of later releases: the rehearsal reads what they really set.
+    """
+    return at_least(keras3, "1.5.0") and older(keras3, "1.5.2")

@@ -1,0 +1,84 @@
+"""The environment variables that bear on a diagnosis, and the ways in which they are misspelt."""
+
+from __future__ import annotations
+
+import re
+
+from ..redaction import is_secret
+
+FRACTION = "XLA_PYTHON_CLIENT_MEM_FRACTION"
+NEW_FRACTION = "XLA_CLIENT_MEM_FRACTION"
+PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
+ALLOCATOR = "XLA_PYTHON_CLIENT_ALLOCATOR"
+VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
+PATH_LISTS = ("LD_LIBRARY_PATH", "LD_PRELOAD", "PATH", "PYTHONPATH")
+
+# An administrator or a scheduler uses these to say whose GPU is whose.
+GPU_ASSIGNMENT = re.compile(r"(CUDA|NVIDIA)_VISIBLE_DEVICES|CUDA_MPS_.*|CUDA_DEVICE_ORDER|SLURM_.*")
+
+_RELEVANT = re.compile(
+    r"(JAX|XLA|PJRT|KERAS|RETICULATE)_.*"
+    r"|CUDA_(VISIBLE_DEVICES|DEVICE_ORDER|ROOT|HOME|PATH)"
+    r"|NVIDIA_(VISIBLE_DEVICES|DRIVER_CAPABILITIES)"
+    r"|TF_(FORCE_GPU_ALLOW_GROWTH|FORCE_UNIFIED_MEMORY)|TENSORFLOW_PYTHON"
+    r"|LD_(LIBRARY_PATH|PRELOAD)|PATH|PYTHON(PATH|HOME)|VIRTUAL_ENV|CONDA_PREFIX"
+    r"|SLURM_(JOB_GPUS|STEP_GPUS|GPUS_ON_NODE)"
+)
+_OFTEN_TYPED = (
+    "JAX_PLATFORMS", "JAX_PLATFORM_NAME", "XLA_FLAGS", FRACTION, NEW_FRACTION, PREALLOCATE,
+    ALLOCATOR, VISIBLE_DEVICES, "KERAS_BACKEND", "LD_LIBRARY_PATH", "RETICULATE_PYTHON",
+)  # fmt: skip
+# Plausible names that nothing reads. Source: searching JAX 0.6.1 and 0.12.1 for each.
+_INVENTED = {
+    "JAX_CUDA_VISIBLE_DEVICES": VISIBLE_DEVICES,
+    "JAX_VISIBLE_DEVICES": VISIBLE_DEVICES,
+    "XLA_PYTHON_CLIENT_MEMORY_FRACTION": FRACTION,
+    "XLA_PYTHON_MEM_FRACTION": FRACTION,
+    "XLA_MEM_FRACTION": FRACTION,
+    "XLA_CLIENT_PREALLOCATE": PREALLOCATE,
+    "XLA_PYTHON_PREALLOCATE": PREALLOCATE,
+    "XLA_PYTHON_CLIENT_PREALLOC": PREALLOCATE,
+    "XLA_PYTHON_CLIENT_PREALLOCATION": PREALLOCATE,
+    "XLA_CLIENT_ALLOCATOR": ALLOCATOR,
+    "JAX_XLA_FLAGS": "XLA_FLAGS",
+}
+
+
+def is_relevant(name: str) -> bool:
+    return not is_secret(name) and bool(_RELEVANT.fullmatch(name) or meant_name(name))
+
+
+def meant_name(name: str) -> str | None:
+    """The variable that `name` is a near miss for, if any."""
+    if name in _OFTEN_TYPED or len(name) > 60:
+        return None
+    # In .Renviron, `export A=b` makes a variable called "export A".
+    plain = name.strip("\ufeff ").upper().removeprefix("EXPORT ").strip()
+    if plain in _INVENTED:
+        return _INVENTED[plain]
+    for real in _OFTEN_TYPED:
+        # A prefix or a numbered suffix makes a variable of its own: DYLD_LIBRARY_PATH, XLA_FLAGS2.
+        if sorted(plain[:3]) != sorted(real[:3]) or re.fullmatch(rf"{real}(_.*|\d+)", plain):
+            continue
+        if _within_edits(plain, real, 2 if len(real) > 12 else 1):
+            return real
+    return None
+
+
+def _within_edits(a: str, b: str, edits: int) -> bool:
+    """An edit adds, drops or replaces a letter, or swaps two neighbours."""
+    while a and b and a[0] == b[0]:
+        a, b = a[1:], b[1:]
+    if a == b or not edits:
+        return a == b
+    rests = [(a[1:], b), (a, b[1:]), (a[1:], b[1:])]
+    if a[:2] == b[1::-1]:
+        rests.append((a[2:], b[2:]))
+    return any(_within_edits(left, right, edits - 1) for left, right in rests)
+
+
+def entries_of(name: str, value: str) -> list[str]:
+    """Split a path list as its reader does."""
+    if name == "LD_PRELOAD":
+        return value.replace(":", " ").split()
+    return re.split("[:;]" if name == "LD_LIBRARY_PATH" else ":", value) if value else []

@@ -1,0 +1,78 @@
+"""Judge a pasted text, or a saved report, by the same rules as a machine."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import IO
+
+from ..codec import map_text
+from ..knowledge import cuda
+from ..options import Options
+from ..redaction import scrubber
+from ..render.commands import with_commands
+from ..report import Report
+from ..rules.judge import judge
+from ..saved import looks_like_report, read_chunks
+from ..snapshot import CudaInit, Driver, Host, Log, Message, Quote, Smi, Snapshot
+from .listings import Listings
+from .matching import find_messages
+from .stream import clean_lines, excerpt, text_chunks
+
+_R_SIGN = re.compile(r"reticulate|keras3|^Error(:| in )|library\(")
+
+
+def explain_log(source: str | os.PathLike[str] | IO[bytes]) -> Report:
+    """Say what went wrong, from a file (by path, or open in binary mode). Nothing is run."""
+    if isinstance(source, (str, os.PathLike)):
+        with open(source, "rb") as file:
+            return _explain(file, os.fspath(source))
+    return _explain(source, "the input")
+
+
+def _explain(file: IO[bytes], name: str) -> Report:
+    rest = text_chunks(file, name)
+    first = next(rest, "")
+    chunks = itertools.chain([first], rest)
+    if looks_like_report(first):
+        return read_chunks(chunks, name)
+    return with_commands(judge(snapshot_of(clean_lines(excerpt(chunks)))))
+
+
+def snapshot_of(lines: Sequence[str]) -> Snapshot:
+    listings, messages = Listings(lines), find_messages(lines)
+    driver, quotes = _driver(listings.smi(), messages)
+    snapshot = Snapshot(
+        options=Options(expect="gpu"),  # nobody pastes a log to ask for the CPU
+        host=Host(system=listings.system()),
+        python=listings.python(),
+        installation=listings.installation(),
+        variables=listings.variables(),
+        driver=driver,
+        libraries=listings.loaded_libraries(),
+    )
+    log = Log(messages, (*listings.quotes.values(), *quotes), any(map(_R_SIGN.search, lines)))
+    return map_text(replace(snapshot, log=log), scrubber({}))
+
+
+def _driver(smi: Smi | None, messages: Sequence[Message]) -> tuple[Driver, list[Quote]]:
+    by_kind = {message.kind: message for message in messages}
+    statuses = {"smi-mismatch": cuda.SMI_MISMATCH, "smi-not-loaded": cuda.SMI_NOT_LOADED}
+    quotes = []
+    for kind, status in statuses.items():
+        if kind in by_kind:
+            smi = Smi(status)
+            quotes.append(Quote("kernel module", by_kind[kind].line))
+    init = None
+    if message := by_kind.get("cuinit"):
+        name, number = message.values
+        codes = [code for code, error in cuda.INIT_ERRORS.items() if name.startswith(error.name)]
+        code = int(number) if number else next(iter(codes), None)
+        # These two allow several causes, which the table of messages lists.
+        if code not in (None, 100, 303):
+            init = CudaInit(code)
+            quotes.append(Quote("cuInit", message.line))
+    return Driver(smi=smi, init=init), quotes

@@ -1,0 +1,48 @@
+"""Find the known messages in lines of text, wherever those were wrapped."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import re
+from collections.abc import Sequence
+
+from ..knowledge.messages import KNOWN
+from ..snapshot import Message
+
+LONGEST_QUOTE = 300
+_PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
+
+
+class Flattened:
+    """Text with no white space, which remembers the line that each character came from."""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self.lines = lines
+        squeezed = ["".join(line.split()) for line in lines]
+        self.starts = [0, *itertools.accumulate(map(len, squeezed))]
+        self.text = "".join(squeezed).translate(_PLAIN_QUOTES)
+
+    def quote(self, match: re.Match[str]) -> str:
+        """The lines on which a match ends, cut down to the part around it."""
+        first = bisect.bisect_right(self.starts, max(match.start(), match.end() - 60)) - 1
+        last = bisect.bisect_left(self.starts, match.end())
+        text = " ".join(" ".join(self.lines[first:last]).split())
+        end = match.end() - self.starts[first]
+        solid = (index for index, char in enumerate(text) if char != " ")
+        stop = next(itertools.islice(solid, end, None), len(text))
+        start = max(stop + 60 - LONGEST_QUOTE, 0) if len(text) > LONGEST_QUOTE else 0
+        return "..." * (start > 0) + text[start : start + LONGEST_QUOTE]
+
+
+def find_messages(lines: Sequence[str]) -> tuple[Message, ...]:
+    """The first of each kind, in the order of the text; of the device lines, the last."""
+    flat = Flattened(lines)
+    found = []
+    for known in KNOWN:
+        matches = re.finditer(known.pattern.replace(" ?", "").replace(" ", ""), flat.text)
+        wanted = list(matches)[-1:] if known.kind.startswith("on-") else itertools.islice(matches, 1)
+        for match in wanted:
+            values = tuple(group or "" for group in match.groups())
+            found.append((match.start(), Message(known.kind, flat.quote(match), values)))
+    return tuple(message for _, message in sorted(found, key=lambda pair: pair[0]))

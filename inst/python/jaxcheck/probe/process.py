@@ -1,0 +1,54 @@
+"""Read the state of this process without changing it."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from typing import Any
+
+
+def mapped_libraries() -> list[str]:
+    try:
+        with open("/proc/self/maps", encoding="utf-8", errors="surrogateescape") as file:
+            paths = [line.rstrip("\n").split(None, 5)[-1] for line in file if ".so" in line]
+    except OSError:
+        return []
+    return list(dict.fromkeys(paths))
+
+
+def jax_option(name: str) -> str | None:
+    config: Any = getattr(sys.modules.get("jax"), "config", None)
+    try:
+        value = config.values[name]
+    except (AttributeError, KeyError):
+        return None
+    return value if isinstance(value, str) else None
+
+
+def keras_backend() -> str | None:
+    backend = getattr(sys.modules.get("keras.src.backend.config"), "_BACKEND", None)
+    return backend if isinstance(backend, str) else None
+
+
+def platform_of(device: Any) -> str:
+    return "gpu" if device.platform in ("gpu", "cuda") else str(device.platform)
+
+
+def read_locks() -> str:
+    """For a live R session. Looks only through sys.modules, so it closes no lock itself."""
+    bridge: Any = sys.modules.get("jax._src.xla_bridge")
+    # jax.devices() only reads a cache once a backend is up.
+    started = bool(getattr(bridge, "_backends", None))
+    devices = bridge.devices() if started else []
+    locks = {
+        "pid": os.getpid(),
+        "jax_imported": "jax" in sys.modules,
+        "jax_platforms": jax_option("jax_platforms"),
+        "keras_backend": keras_backend(),
+        "platform": platform_of(devices[0]) if devices else None,
+        "devices": [str(device.device_kind) for device in devices],
+        "backend_error": getattr(bridge, "_backend_errors", {}).get("cuda"),
+        "tensorflow_imported": "tensorflow" in sys.modules,
+    }
+    return json.dumps({"locks": locks, "env": dict(os.environ)})

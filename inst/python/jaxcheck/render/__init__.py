@@ -1,0 +1,1 @@
+"""Reports and fixes as text. No judgement happens here."""

@@ -1,0 +1,114 @@
+"""A Fix as code to paste: shell on the command line; in R, R code where R can do it."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from ..redaction import HIDDEN
+from ..report import Action, Fix, Report
+from ..snapshot import Snapshot
+from .installers import INSTALLS, managed_lines, shell_lines
+from .quoting import r_name, r_string, shell_word
+
+# Where a fix goes, for an R user.
+_PLACES = {
+    "restart": "Restart R first.",
+    "launch": "Do this in the shell, then start R from there. .Renviron is too late for it.",
+}
+
+
+def with_commands(report: Report) -> Report:
+    """Fills in the fixes that have no command yet."""
+    findings = tuple(
+        replace(finding, fixes=tuple(spell(fix, report.snapshot) for fix in finding.fixes))
+        for finding in report.findings
+    )
+    return replace(report, findings=findings)
+
+
+def spell(fix: Fix, snapshot: Snapshot) -> Fix:
+    if fix.language or any(HIDDEN in value for action in fix.actions for value in action.values):
+        return fix
+    in_r = snapshot.session is not None and fix.when != "launch"
+    in_r = in_r and not any(action.kind == "shell" for action in fix.actions)
+    lines = r_lines(fix, snapshot) if in_r else _shell_lines(fix, snapshot)
+    if not lines:
+        return fix
+    summary = fix.summary
+    if snapshot.session and fix.when in _PLACES:
+        place = _PLACES[fix.when]
+        if fix.when == "launch" and snapshot.session.front_end == "rstudio-server":
+            place = "RStudio Server takes it from /etc/rstudio/rserver.conf (rsession-ld-library-path), not the shell."
+        summary = f"{summary} {place}"
+    elif in_r and not snapshot.session.locks and any(a.kind in ("set", "unset", "preload") for a in fix.actions):
+        if not any(action.kind == "opening" for action in fix.actions):
+            summary += " Run it before anything starts Python; no restart is needed."
+    language = "r" if in_r else snapshot.host.shell
+    return replace(fix, summary=summary, command="\n".join(lines), language=language)
+
+
+def _shell_lines(fix: Fix, snapshot: Snapshot) -> list[str]:
+    fish = snapshot.host.shell == "fish"
+    lines = []
+    for action in fix.actions:
+        name = shell_word(action.name, fish)
+        if action.kind == "set":
+            value = shell_word(action.values[0], fish)
+            lines.append(f"set -gx {name} {value}" if fish else f"export {name}={value}")
+        elif action.kind == "unset":
+            lines.append(f"set -e {name}" if fish else f"unset {name}")
+        elif action.kind == "shell":
+            lines += action.values
+        elif action.kind in INSTALLS:
+            lines += shell_lines(action, snapshot, fish)
+    return lines
+
+
+def r_lines(fix: Fix, snapshot: Snapshot) -> list[str]:
+    session = snapshot.session
+    if session is None:
+        return []
+    lines: list[str] = []
+    opening = list(session.opening)
+    if fix.when == "restart" and session.keras3 and not session.own_opening:
+        opening = ["library(keras3)", 'use_backend("jax")']
+    for action in fix.actions:
+        if action.kind in ("set", "unset"):
+            running = session.locks if fix.when == "now" else None
+            lines.append(_in_python(action, running.jax_imported) if running else _in_r(action))
+        elif action.kind == "opening":
+            lines += opening
+        elif action.kind == "r":
+            lines += action.values
+        elif action.kind == "preload":
+            lines += [f"dyn.load({r_string(path)})" for path in action.values]
+        elif action.kind in INSTALLS and session.managed:
+            lines += [line for line in (*opening, *managed_lines(action, session)) if line not in lines]
+        elif action.kind in INSTALLS:
+            lines += [f"system({r_string(line)})" for line in shell_lines(action, snapshot, False)]
+            lines += _after_new_environment(lines)
+    return lines
+
+
+def _after_new_environment(lines: list[str]) -> list[str]:
+    made = re.search(r"-m venv (\S+?)\"", " ".join(lines))
+    return [f'Sys.setenv(RETICULATE_PYTHON = "{made[1]}/bin/python")'] if made else []
+
+
+def _in_r(action: Action) -> str:
+    if action.kind == "unset":
+        return f"Sys.unsetenv({r_string(action.name)})"
+    return f"Sys.setenv({r_name(action.name)} = {r_string(action.values[0])})"
+
+
+def _in_python(action: Action, jax_imported: bool) -> str:
+    """Once Python runs, only os.environ counts; once JAX is imported, only its config."""
+    name, value = ascii(action.name), ascii(action.values[0]) if action.values else None
+    if action.name == "JAX_PLATFORMS" and jax_imported:
+        code = f"import jax; jax.config.update('jax_platforms', {value})"
+    elif value is None:
+        code = f"import os; os.environ.pop({name}, None); os.unsetenv({name})"
+    else:
+        code = f"import os; os.environ[{name}] = {value}"
+    return f"reticulate::py_run_string({r_string(code)})"

@@ -1,0 +1,58 @@
+"""Package fixes, for whichever of pip, uv, conda and reticulate made the environment."""
+
+from __future__ import annotations
+
+import re
+
+from ..report import Action
+from ..snapshot import Session, Snapshot
+from .quoting import r_string, shell_word
+
+INSTALLS = ("install", "reinstall", "uninstall", "conda")
+NEW_ENVIRONMENT = "~/.virtualenvs/jax"
+
+_PIP = {"install": "install", "reinstall": "install --force-reinstall --no-deps", "uninstall": "uninstall -y"}
+_UV = {"install": "install", "reinstall": "install --reinstall --no-deps", "uninstall": "uninstall"}
+
+
+def shell_lines(action: Action, snapshot: Snapshot, fish: bool) -> list[str]:
+    python, tools = snapshot.python, snapshot.host.tools
+    packages = " ".join(shell_word(value, fish) for value in action.values)
+    if python is None:
+        return [f"pip {_PIP.get(action.kind, 'install')} {packages}"]
+    interpreter = shell_word(python.path, fish)
+    if action.kind == "conda":
+        tool = next((name for name in ("mamba", "conda", "micromamba") if name in tools), "conda")
+        # Without a GPU in sight, conda refuses CUDA builds unless told otherwise.
+        blind = "env CONDA_OVERRIDE_CUDA=13 " if snapshot.options.expect == "gpu-later" else ""
+        return [f"{blind}{tool} install -p {shell_word(python.prefix, fish)} -c conda-forge {packages}"]
+    has_jax = snapshot.installation is not None and snapshot.installation.get("jax") is not None
+    if python.externally_managed and not has_jax:  # the system's pip would refuse
+        return [
+            f"{interpreter} -m venv {NEW_ENVIRONMENT}",
+            f"{NEW_ENVIRONMENT}/bin/python -m pip install {packages}",
+        ]
+    has_pip = snapshot.installation is None or snapshot.installation.get("pip") is not None
+    if "uv" in tools and (python.environment == "uv" or not has_pip):
+        return [f"uv pip {_UV[action.kind]} --python {interpreter} {packages}"]
+    forced = " --break-system-packages" if python.externally_managed else ""
+    pip = f"{interpreter} -m pip {_PIP[action.kind]}{forced} {packages}"
+    return [pip] if has_pip else [f"{interpreter} -m ensurepip", pip]
+
+
+def managed_lines(action: Action, session: Session) -> list[str]:
+    """reticulate's environments are never changed in place: other requirements make another."""
+
+    def vector(values: list[str]) -> str:
+        strings = ", ".join(map(r_string, values))
+        return strings if len(values) == 1 else f"c({strings})"
+
+    if action.kind == "uninstall":
+        return []
+    if action.kind == "reinstall":
+        return ['unlink(tools::R_user_dir("reticulate", "cache"), recursive = TRUE)  # or: uv cache clean']
+    lines = [f"reticulate::py_require({vector(list(action.values))})"]
+    replaces_jax = any(re.match(r"jax($|[\[=<>])", value) for value in action.values)
+    if replaces_jax and (old := [r for r in session.requirements if re.match(r"jax($|[\[=<>!])", r)]):
+        lines.insert(0, f'reticulate::py_require({vector(old)}, action = "remove")')
+    return lines

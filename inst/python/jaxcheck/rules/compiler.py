@@ -1,0 +1,85 @@
+"""XLA compiles for the GPU with ptxas and libdevice. Will it find good ones?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..knowledge import cuda, gpus
+from ..knowledge.catalog import FROM_BACKEND
+from ..report import Action, Finding, Fix
+from ..versions import older, release, shorten
+from .case import Case
+from .fixes import change_variable, drop_entry
+from .installs import install, package_fix
+from .wording import setting, versioned, who_set
+
+_COMPILING = FROM_BACKEND[:-1]
+_FIRST_SOUND_PTXAS = "12.6.85"  # what JAX's own plugin asks for, from 0.4.36
+
+
+def _install_compiler(case: Case) -> Fix:
+    build, summary = case.build, "Install NVIDIA's compiler into the environment."
+    if build and build.kind == "conda":
+        return package_fix(case, summary, Action("conda", values=("cuda-nvcc",)))
+    major = build.major if build else 12
+    floor = f">={_FIRST_SOUND_PTXAS}" if major == 12 else ""
+    return install(case, summary, cuda.wheel_name("nvidia-cuda-nvcc", major) + floor)
+
+
+def compiler_is_present(case: Case) -> Iterator[Finding]:
+    compiler = case.snapshot.compiler
+    if compiler is None or case.gpu_build is None:
+        return
+    # Recent XLA can compile through nvJitLink instead, and carries its own libdevice.
+    if compiler.ptxas is None:
+        finding_id, name, places = "ptxas-missing", "ptxas", "the environment, PATH or /usr/local/cuda"
+    elif compiler.libdevice is None:
+        finding_id, name, places = "libdevice-missing", "libdevice", "the environment or /usr/local/cuda"
+    else:
+        return
+    evidence = [f"XLA compiles for the GPU with {name}, and there is none in {places}."]
+    fixes: tuple[Fix, ...] = (_install_compiler(case),)
+    if root := case.variable("CUDA_ROOT"):
+        evidence += [f"{setting(root)} does not hold it either.", *who_set(case, root.name)]
+    yield Finding(finding_id, "warning", f"NVIDIA's {name} cannot be found", tuple(evidence), fixes,
+                  (*_COMPILING, "keras"), suspect="ptx|libdevice")  # fmt: skip
+
+
+def compiler_is_recent(case: Case) -> Iterator[Finding]:
+    compiler, build = case.snapshot.compiler, case.gpu_build
+    ptxas = compiler.ptxas if compiler else None
+    if compiler is None or ptxas is None or build is None or build.major < 12:
+        return
+    if compiler.through == "environment" and build.kind == "plugin" and release(ptxas.version)[0] == build.major:
+        return  # the wheel's version is judged with the other wheels
+    needed = [gpus.FIRST_CUDA.get(gpu.capability or "") for gpu in case.judged_gpus]
+    dropped = [g for g in case.judged_gpus if older(g.capability, "7.5") and not older(ptxas.version, "13")]
+    if too_old := next((first for first in needed if older(ptxas.version, first)), None):
+        severity, why = "error", f"This GPU needs ptxas {too_old} or later."
+    elif dropped:
+        severity, why = "error", f"CUDA 13 cannot compile for the {dropped[0].name}."
+    elif older(ptxas.version, str(build.major)):
+        severity, why = "error", f"JAX here is built for CUDA {build.major}."
+    elif older(ptxas.version, _FIRST_SOUND_PTXAS) and not older(case.jaxlib, "0.4.36"):
+        severity, why = "warning", f"JAX asks for {_FIRST_SOUND_PTXAS} or later; older ones compile some operations wrongly."
+    else:
+        return
+    name = compiler.through if case.variable(compiler.through) else None
+    entry = compiler.entry if name == "PATH" else None
+    evidence = [f"Used: {versioned(ptxas)}" + (f", through {name}" if name else ""), why]
+    evidence += who_set(case, name, entry) if name else ()
+    fixes: tuple[Fix, ...] = (_install_compiler(case),)
+    if compiler.own and compiler.own != ptxas and name:
+        evidence.insert(1, f"Hidden: {versioned(compiler.own)}, the environment's own")
+        if name == "CUDA_ROOT":
+            fixes = change_variable(case, name, None, "Unset it, so that JAX uses its own compiler.")
+        elif root := case.variable("CUDA_ROOT"):
+            evidence += [f"{setting(root)} holds no ptxas, so XLA looked further.", *who_set(case, root.name)]
+            fixes = change_variable(case, root.name, None, "Unset it, so that JAX uses its own compiler.")
+        elif entry:
+            fixes = drop_entry(case, name, entry)
+    title = f"XLA will compile with ptxas {shorten(ptxas.version)}, which does not fit"
+    yield Finding("ptxas-unfit", severity, title, tuple(evidence), fixes, _COMPILING, suspect="ptx")
+
+
+RULES = (compiler_is_present, compiler_is_recent)

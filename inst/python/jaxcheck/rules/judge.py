@@ -1,0 +1,127 @@
+"""Run every rule, then reconcile the findings with each other and with the rehearsal."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from types import ModuleType
+
+from ..knowledge.catalog import catalog
+from ..report import Finding, Report
+from ..snapshot import Gap, Snapshot
+from . import (
+    access, compatibility, compiler, driver, keras, libraries, locks, managed, memory,
+    memory_settings, messages, packages, plugins, python, session, settings, symptoms,
+)  # fmt: skip
+from .case import Case
+from .stages import stages_of
+from .verdict import device_of, summary_of
+
+MODULES: dict[str, tuple[ModuleType, ...]] = {
+    "session": (session, managed, locks),
+    "python": (python,),
+    "packages": (packages, plugins),
+    "settings": (settings, memory_settings),
+    "driver": (access, driver, compatibility),
+    "libraries": (libraries, compiler),
+    "backend": (symptoms,),
+    "memory": (memory,),
+    "keras": (keras,),
+}
+
+
+def judge(snapshot: Snapshot) -> Report:
+    case = Case(snapshot)
+    findings, gaps = findings_of(case)
+    severities = {finding.severity for finding in findings}
+    status = next((level for level in ("error", "warning") if level in severities), "ok")
+    obstacles = findings
+    if not case.wants_gpu and case.has_card:
+        # Where JAX will land does not depend on where the user hopes that it will.
+        obstacles = findings_of(Case(replace(snapshot, options=replace(case.options, expect="gpu"))))[0]
+    device = device_of(case, obstacles)
+    stages = stages_of(case, findings, (*snapshot.gaps, *gaps))
+    return Report(status, device, summary_of(case, findings, device), stages, tuple(findings), snapshot)
+
+
+def findings_of(case: Case) -> tuple[list[Finding], list[Gap]]:
+    findings: list[Finding] = []
+    gaps = []
+    for stage, modules in MODULES.items():
+        for rule in (rule for module in modules for rule in module.RULES):
+            try:
+                findings += list(rule(case))
+            except Exception as error:
+                gaps.append(Gap(stage, f"the rule {rule.__name__} failed ({type(error).__name__}: {error})"))
+    findings = sorted((_unless_refuted(case, f) for f in findings), key=_order)
+    findings = _explain_failures(case, _without_consequences(findings))
+    findings = _explain_failures(case, [*findings, *messages.readings(case, findings)])
+    return sorted((messages.with_quotes(case, f) for f in findings), key=_order), gaps
+
+
+def _order(finding: Finding) -> tuple[int, int, int]:
+    """Named errors; then warnings and unexplained failures, as JAX meets them; then notes."""
+    tier = {"error": int(finding.symptom), "warning": 1, "note": 2}[finding.severity]
+    return tier, finding.doubt, catalog()[finding.id].rank
+
+
+def _unless_refuted(case: Case, finding: Finding) -> Finding:
+    """What the rehearsal saw outranks what a rule predicted."""
+    seen = case.rehearsal
+    if seen is None or not finding.breaks or finding.symptom or finding.severity == "note":
+        return finding
+    if case.locks and case.locks.jax_imported:
+        return finding  # that rehearsal shows a restarted session, not this one
+    passed = {step.name for step in seen.steps if step.outcome == "passed"}
+    if case.wants_gpu and seen.platform != "gpu":
+        passed &= {"import", "keras"}
+    # These two are skipped when there is nothing to run.
+    optional = {"setup", "keras"} if len(finding.breaks) > 1 else set()
+    failed = case.failure.name if case.failure else None
+    if failed in finding.breaks or not set(finding.breaks) - optional <= passed:
+        return finding
+    evidence = (*finding.evidence, "In the rehearsal, this did no harm.")
+    return replace(finding, severity="note", evidence=evidence, suspect=None, hides=())
+
+
+def _without_consequences(findings: list[Finding]) -> list[Finding]:
+    """One cause, one finding. A finding hides only those no graver than itself."""
+    gravity = ("note", "warning", "error").index
+    return [
+        finding
+        for finding in findings
+        if not any(
+            finding.id in other.hides
+            and other.severity != "note"
+            and (gravity(other.severity) >= gravity(finding.severity) or other.suspect)
+            for other in findings
+        )
+    ]
+
+
+def _explain_failures(case: Case, findings: list[Finding]) -> list[Finding]:
+    """Fold each failure that was seen into the first finding that predicted it."""
+    for symptom in [finding for finding in findings if finding.symptom]:
+        cause = _cause_of(case, symptom, findings)
+        if cause is None:
+            continue
+        # These causes are silent, so whatever JAX said has another.
+        said = () if cause.id.endswith("-cpu") else symptoms.jax_said(case)
+        if cause.severity != "error":
+            doing = symptoms.describe_step(symptom.breaks[0])
+            said = (f"This is the likely cause of a failure during {doing}.", *said)
+        evidence = tuple(dict.fromkeys((*cause.evidence, *said)))
+        explained = replace(cause, severity="error", evidence=evidence)
+        findings = [explained if f is cause else f for f in findings if f is not symptom]
+    return findings
+
+
+def _cause_of(case: Case, symptom: Finding, findings: list[Finding]) -> Finding | None:
+    step = symptom.breaks[0]
+    causes = [f for f in findings if not f.symptom and step in f.breaks]
+    if case.failure and case.failure.name == step and case.failure.outcome in ("wrong", "timeout"):
+        # No rule predicts these. Only an experiment can explain them.
+        return next((f for f in causes if f.id == "variable-breaks-jax"), None)
+    certain = [f for f in causes if f.severity == "error"]
+    named = [f for f in causes if f.suspect and re.search(f.suspect, case.output, re.IGNORECASE)]
+    return next(iter([f for f in certain if f in named] or certain or named), None)

@@ -1,0 +1,120 @@
+"""What went wrong in the rehearsal. The judge keeps these only where no rule names a cause."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ..knowledge.catalog import OPERATIONS
+from ..report import Finding, Fix
+from .case import Case
+from .fixes import change_variable, drop_entry
+from .python import longer_wait
+from .wording import listed, quoted, setting, who_set
+
+_STEPS = {
+    "launch": ("launch-failed", "starting the rehearsal"),
+    "opening": ("setup-failed", "running the opening lines"),
+    "python": ("python-embedding-failed", "starting Python inside R"),
+    "setup": ("setup-failed", "running the setup code"),
+    "import": ("import-failed", "importing JAX"),
+    "backend": ("backend-failed", "starting JAX's backend"),
+    "keras": ("keras-failed", "training one step with Keras"),
+    "transfer": ("compute-failed", "copying an array to the device and back"),
+    "matmul": ("compute-failed", "a matrix multiplication (matmul)"),
+    "convolution": ("compute-failed", "a convolution"),
+    "solve": ("compute-failed", "a linear solve"),
+}
+_COMPLAINT = re.compile(r"^(\S*(Error|Exception)\b|[EF]\d{4} |\S+ \S+: [EF] |Could not load)")
+_LOG_PREFIX = re.compile(r"^([EFWI]\d{4} |\d{4}-\d\d-\d\d \S+ [EFWI] ).*?\] ")
+_NOISE = ("could not be translated", "Jax plugin configuration error")
+_MISLEADING = "a CUDA-enabled jaxlib is not installed"
+
+
+def describe_step(step: str) -> str:
+    return _STEPS[step][1]
+
+
+def jax_said(case: Case) -> tuple[str, ...]:
+    """The line of the failure that users see and search for, and whether to believe it."""
+    lines = [line for line in case.output.splitlines() if not any(noise in line for noise in _NOISE)]
+    complaints = [_LOG_PREFIX.sub("", line) for line in lines if _COMPLAINT.match(line)]
+    said = []
+    if complaints:
+        message = re.sub(r"^\S*(Error|Exception): ", "", complaints[-1]).partition(" (you may need to")[0]
+        said.append(f'The error that you would see: "{message[:300]}"')
+    if _MISLEADING in case.output and case.build:
+        said.append(f'JAX then says that "{_MISLEADING}". That is false: it is installed.')
+    return tuple(said)
+
+
+def _last_words(case: Case) -> list[str]:
+    failure = case.failure
+    lines = [line for line in case.output.splitlines() if failure is None or line != failure.detail or failure.outcome == "raised"]
+    return list(dict.fromkeys(_LOG_PREFIX.sub("", line)[:300] for line in lines if line.strip()))[-6:]
+
+
+def _ruled_out(case: Case) -> list[str]:
+    bisection = case.snapshot.bisection
+    if bisection is None:
+        return []
+    if not bisection.works_without:
+        return [f"Ruled out: your {bisection.candidates} variables. It fails without them too."]
+    suspects = listed((culprit.name for culprit in bisection.culprits), 8)
+    return [f"It works without your variables. The trials ran out with these still suspect: {suspects}."]
+
+
+def variables_are_harmless(case: Case) -> Iterator[Finding]:
+    bisection = case.snapshot.bisection
+    if bisection is None or not bisection.complete or not bisection.culprits:
+        return
+    step = case.failure.name if case.failure else "backend"
+    evidence = [f"Found by experiment, in {bisection.rehearsals} rehearsals: {describe_step(step)} fails with this, and works without it."]
+    if len(bisection.culprits) > 1 or len(bisection.culprits[0].entries) > 1:
+        evidence.append("These fail only together, so removing one is enough.")
+    fixes: list[Fix] = []
+    for name, entries in ((culprit.name, culprit.entries) for culprit in bisection.culprits):
+        variable = case.variable(name)
+        for entry in entries:
+            evidence += [f"{name} holds {quoted(entry)}", *who_set(case, name, entry)]
+            fixes += drop_entry(case, name, entry)
+        if not entries:
+            evidence += [setting(variable) if variable else name, *who_set(case, name)]
+            fixes += change_variable(case, name, None, f"Unset {name}.")
+    names = [culprit.name for culprit in bisection.culprits]
+    title = f"{listed(names)} {'makes' if len(names) == 1 else 'make'} JAX fail"
+    yield Finding("variable-breaks-jax", "error", title, tuple(evidence), tuple(fixes), (step,))
+
+
+def _ask_for_help(case: Case) -> Fix:
+    how = 'format(report, "json")' if case.session else "jaxcheck --format json"
+    return Fix(f"jaxcheck could not tell why. When you ask for help, attach the output of {how}.")
+
+
+def rehearsal_succeeds(case: Case) -> Iterator[Finding]:
+    failure = case.failure
+    if failure is None:
+        if case.fell_back:
+            title = "JAX falls back to the CPU"
+            evidence = [*(_last_words(case) or ["It gave no message."]), *_ruled_out(case)]
+            yield Finding("backend-on-cpu", "error", title, tuple(evidence), (_ask_for_help(case),), ("backend",), symptom=True)
+        return
+    finding_id, doing = _STEPS[failure.name]
+    fix, evidence = _ask_for_help(case), _last_words(case)
+    if failure.outcome == "wrong":
+        finding_id = "compute-wrong-values" if failure.name in OPERATIONS else finding_id
+        title, evidence = f"JAX gives wrong numbers for {doing}", [f"Against NumPy, {failure.detail}."]
+    elif failure.outcome == "timeout":
+        title, fix = f"The rehearsal {failure.detail}, during {doing}", longer_wait(case)
+    elif failure.outcome == "crashed":
+        title = f"The process crashed during {doing}"
+        evidence.insert(0, f"It ended with {failure.detail}, in the step `{failure.name}`.")
+    else:
+        title = f"An error stopped {doing}"
+    if finding_id == "setup-failed" and failure.outcome == "raised":
+        fix = Fix("Correct those lines, or the package that they load, and try again.")
+    evidence += _ruled_out(case)
+    yield Finding(finding_id, "error", title, tuple(evidence), (fix,), (failure.name,), symptom=True)
+
+
+RULES = (rehearsal_succeeds, variables_are_harmless)

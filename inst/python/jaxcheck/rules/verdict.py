@@ -1,0 +1,89 @@
+"""Where JAX will run, and the sentence that says so."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..knowledge.messages import SHOWS_DEVICE
+from ..report import Finding
+from ..snapshot import Log
+from .case import Case
+from .compatibility import supported_range
+
+
+def device_of(case: Case, findings: Sequence[Finding]) -> str:
+    locks, seen, failure = case.locks, case.rehearsal, case.failure
+    if case.log:
+        return _device_in_text(case.log, findings)
+    if locks and locks.platform:
+        return "gpu" if locks.platform == "gpu" else "cpu"
+    if seen and not (locks and locks.jax_imported):
+        if seen.platform:
+            return seen.platform if seen.platform in ("gpu", "cpu") else "unknown"
+        untried = failure is None or failure.outcome == "timeout" or failure.name in ("launch", "opening", "setup")
+        return "unknown" if untried else "none"
+    predicted = [f.device for f in findings if f.severity == "error" and f.device]
+    if predicted:
+        fatal = [f.device for f in findings if f.severity == "error" and f.device == "none" and "import" in f.breaks]
+        return (fatal or predicted)[0]
+    if case.snapshot.installation is None or case.snapshot.driver is None:
+        return "unknown"
+    if not case.has_card or not case.on_linux or (case.jax and not case.build):
+        return "cpu"
+    return "gpu" if case.gpus and case.build and case.driver.device_files else "unknown"
+
+
+def _device_in_text(log: Log, findings: Sequence[Finding]) -> str:
+    shown = [SHOWS_DEVICE[m.kind] for m in log.messages if m.kind in SHOWS_DEVICE]
+    predicted = [f.device for f in findings if f.severity == "error" and f.device]
+    return (shown[-1:] or predicted or ["unknown"])[0]
+
+
+def _summary_of_text(log: Log, findings: Sequence[Finding], device: str) -> str:
+    if not log.messages and not log.quotes:
+        return "There is nothing recognised in this text."
+    shown = any(message.kind in SHOWS_DEVICE for message in log.messages)
+    where = {"gpu": "JAX started on the GPU", "cpu": "JAX ran on the CPU", "none": "JAX did not start"}
+    if shown:
+        trouble = device == "gpu" and any(finding.severity != "note" for finding in findings)
+        return f"In this text, {where[device]}" + (", but there is a problem." if trouble else ".")
+    if any(finding.severity != "note" for finding in findings):
+        return "This text shows a problem."
+    return "This text shows no problem, but does not show where JAX ran."
+
+
+def _card(case: Case) -> str:
+    names = [gpu.name for gpu in case.gpus or case.local_gpus]
+    names = names or list(case.rehearsal.devices if case.rehearsal and case.rehearsal.platform == "gpu" else ())
+    return names[0] if names else "NVIDIA GPU"
+
+
+def _why_cpu(case: Case) -> str:
+    if case.host.system == "Darwin":
+        return "there is no CUDA for macOS"
+    if not case.has_card:
+        return "this machine has no NVIDIA GPU"
+    return "that is what you expect"
+
+
+def summary_of(case: Case, findings: Sequence[Finding], device: str) -> str:
+    errors = [finding for finding in findings if finding.severity == "error"]
+    if case.log:
+        return _summary_of_text(case.log, findings, device)
+    if case.later:
+        if errors:
+            return "This installation is not ready for a GPU."
+        needs = supported_range(case)
+        return "This installation is ready for a GPU." + (f" It needs {needs}." if needs else "")
+    running = case.locks and case.locks.platform
+    verb = "is running" if running else "will run" if case.rehearsal or errors else "should run"
+    if device == "gpu" and any(finding.stage not in ("keras", "session") for finding in errors):
+        return f"JAX {'starts' if case.rehearsal or running else 'should start'} on the GPU ({_card(case)}), but does not work there."
+    if device == "gpu":
+        return f"JAX {verb} on the GPU ({_card(case)})" + (", but there is a problem." if errors else ".")
+    if device == "cpu" and case.wants_gpu and case.has_card:
+        card = _card(case)
+        return f"JAX {verb} on the CPU. This machine has {'an' if card[0] in 'AEHNR' else 'a'} {card}."
+    if device == "cpu":
+        return f"JAX {verb} on the CPU: {_why_cpu(case)}." + " There is a problem, too." * bool(errors and not case.wants_gpu)
+    return "JAX will not start." if device == "none" else "jaxcheck could not tell where JAX will run."

@@ -1,0 +1,83 @@
+"""Saved JSON reports. Reading one never runs anything."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from .codec import decode
+from .errors import UsageError
+from .knowledge.catalog import catalog
+from .logs.stream import text_chunks
+from .render.commands import with_commands
+from .report import REVEALED, SCHEMA, Finding, Fix, Report
+from .rules.judge import judge
+from .snapshot import Snapshot
+
+SIZE_LIMIT = 20 << 20
+
+
+def read_report(path: str | os.PathLike[str]) -> Report:
+    """Judge a saved report's snapshot again. What its trials showed is kept as it was."""
+    with open(path, "rb") as file:
+        return read_chunks(text_chunks(file, os.fspath(path)), os.fspath(path))
+
+
+def looks_like_report(start: str) -> bool:
+    """A log of JSON lines starts with a brace too, but has none of our keys."""
+    start = _unwrapped(start)
+    keys = re.search(r'"(schema|snapshot|findings)"\s*:', start)
+    return bool((start.startswith("{") and keys) or re.match(r'(\s*(\[|\{\s*"\w*"\s*:)){50}', start))
+
+
+def _unwrapped(text: str) -> str:
+    """As copied from an issue, in a code fence."""
+    text = text.strip()
+    return text.partition("\n")[2].rstrip("`").strip() if text.startswith("```") else text
+
+
+def read_chunks(chunks: Iterable[str], name: str) -> Report:
+    text = ""
+    for chunk in chunks:
+        text += chunk
+        if len(text) > SIZE_LIMIT:
+            raise UsageError(f"{name} is over {SIZE_LIMIT >> 20} MB, too large for a report")
+    return parse_report(text, name)
+
+
+def parse_report(text: str, name: str) -> Report:
+    try:
+        data = json.loads(_unwrapped(text))
+    except RecursionError:
+        raise UsageError(f"{name} is nested too deeply to be a jaxcheck report") from None
+    except ValueError as error:
+        raise UsageError(f"{name} is not a whole JSON report; is it cut short? ({error})") from None
+    if not isinstance(data, dict) or type(data.get("schema")) is not int:
+        raise UsageError(f"{name} is not a jaxcheck report: it has no schema number")
+    if data["schema"] > SCHEMA:
+        raise UsageError(f"{name} has schema {data['schema']}, from a newer jaxcheck. This one reads schema {SCHEMA}: please upgrade.")
+    try:
+        return _rejudged(data)
+    except (KeyError, TypeError, ValueError, AttributeError, IndexError, RecursionError) as error:
+        raise UsageError(f"{name} is a damaged jaxcheck report ({type(error).__name__}: {error})") from None
+
+
+def _rejudged(data: dict[str, Any]) -> Report:
+    report = with_commands(judge(decode(Snapshot, data["snapshot"])))
+    saved = [decode(Finding, finding) for finding in data["findings"]]
+    if "host" not in data["snapshot"]:  # R wrote it alone, with no Python to collect facts
+        return replace(report, findings=tuple(saved), status=data["status"], device=data["device"])
+    tried = {(f.id, f.title): f.fixes for f in saved if any(fix.trial for fix in f.fixes)}
+    findings = [replace(f, fixes=tried.get((f.id, f.title), f.fixes)) for f in report.findings]
+    revealed = [f for f in saved if REVEALED in f.evidence and f.id in catalog()]
+    if revealed:
+        order = [(f.id, f.title) for f in saved]
+        findings += revealed
+        findings.sort(key=lambda f: order.index((f.id, f.title)) if (f.id, f.title) in order else len(order))
+    status = "error" if any(f.severity == "error" for f in revealed) else report.status
+    plan = decode(Fix, data["plan"]) if data.get("plan") else None
+    return replace(report, status=status, findings=tuple(findings), plan=plan)

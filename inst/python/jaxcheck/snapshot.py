@@ -1,0 +1,330 @@
+"""Every fact that a diagnosis rests on, as plain data that round-trips through JSON.
+
+None means unknown, and `Snapshot.gaps` says why. Saved reports hold these records, so a field
+may be added, with a default, but never renamed or removed.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Optional
+
+from .options import Options
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Something that could not be checked."""
+
+    stage: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Host:
+    system: str = "Linux"
+    machine: str = ""
+    name: Optional[str] = None
+    user: Optional[str] = None
+    home: Optional[str] = None
+    shell: str = "bash"
+    avx: Optional[bool] = None
+    apple_silicon: bool = False
+    wsl: bool = False
+    container: Optional[str] = None  # docker, podman, kubernetes or apptainer
+    slurm: Optional[str] = None  # "job", or "login" where Slurm's commands exist outside a job
+    memory_mib: Optional[int] = None
+    tools: tuple[str, ...] = ()  # those on PATH that bear on a finding or a fix
+
+
+@dataclass(frozen=True)
+class Locks:
+    """What a session that has started Python can no longer change."""
+
+    pid: int = 0
+    jax_imported: bool = False
+    jax_platforms: Optional[str] = None
+    keras_backend: Optional[str] = None
+    platform: Optional[str] = None  # "gpu" or "cpu", once XLA has started
+    devices: tuple[str, ...] = ()
+    backend_error: Optional[str] = None
+    tensorflow_imported: bool = False
+
+
+@dataclass(frozen=True)
+class Session:
+    """An R session, and the Python that reticulate picks for it."""
+
+    r_version: str = ""
+    reticulate: str = ""
+    keras3: Optional[str] = None
+    packages_loaded: tuple[str, ...] = ()
+    opening: tuple[str, ...] = ()  # the R lines that the rehearsal runs first
+    own_opening: bool = False
+    front_end: Optional[str] = None  # rstudio, rstudio-server, positron or radian
+    r_loader_path: tuple[str, ...] = ()  # what R's launcher puts ahead of LD_LIBRARY_PATH
+    discovery: str = "found"  # or not-built, no-python, failed, setup-failed, timeout
+    discovery_output: str = ""
+    chosen_by: str = ""
+    chosen: Optional[str] = None
+    managed: bool = False
+    requirements: tuple[str, ...] = ()
+    own_requirements: tuple[str, ...] = ()
+    requested_python: Optional[str] = None
+    passed_over: tuple[str, ...] = ()  # interpreters that had priority, and did not run
+    others_with_jax: tuple[str, ...] = ()
+    uv_version: Optional[str] = None
+    not_copied: tuple[str, ...] = ()
+    late_loader_path: Optional[str] = None  # LD_LIBRARY_PATH, if changed since R started
+    unseen_changes: dict[str, Optional[str]] = field(default_factory=dict)  # not in os.environ
+    locks: Optional[Locks] = None
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    path: str
+    failure: Optional[str] = None  # missing, not-python, crashed or timeout
+    output: str = ""
+    version: Optional[str] = None
+    prefix: str = ""
+    machine: str = ""
+    libc: Optional[str] = None
+    environment: str = "system"  # or venv, uv, conda
+    externally_managed: bool = False
+    shared_library: Optional[bool] = None
+    search_path: tuple[str, ...] = ()
+    modules: dict[str, str] = field(default_factory=dict)  # where `import name` leads
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    version: str
+    location: str = ""
+    installer: str = ""
+    conda_build: Optional[str] = None
+    requires: tuple[str, ...] = ()
+    damaged: tuple[str, ...] = ()  # files in RECORD that are gone or cut short
+
+
+@dataclass(frozen=True)
+class Installation:
+    packages: tuple[Package, ...] = ()
+    minimum_jaxlib: Optional[str] = None
+    nvcc_is_namespace: bool = False
+    complete: bool = True  # False: a pasted text names these, and says nothing of others
+
+    def get(self, name: str) -> Optional[Package]:
+        return next((package for package in self.packages if package.name == name), None)
+
+    def version(self, name: str) -> Optional[str]:
+        package = self.get(name)
+        return package.version if package else None
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Who set a variable."""
+
+    # file, other-file (not read by this process), keras3, opening, python, session or what-if
+    kind: str
+    path: Optional[str] = None
+    line: Optional[int] = None
+    certain: bool = True
+    entry: Optional[str] = None  # for path lists, the entry that this origin added
+    text: Optional[str] = None  # the line, if this assignment is all that it does
+    alone: bool = True  # False: the line adds other entries too
+
+
+@dataclass(frozen=True)
+class Variable:
+    """The value in force when JAX starts. No origin means that it was inherited."""
+
+    name: str
+    value: str
+    origins: tuple[Origin, ...] = ()
+    replaces: Optional[str] = None  # the user's value, where start-up code overwrote it
+
+
+@dataclass(frozen=True)
+class GpuUser:
+    pid: int
+    name: str
+    used_mib: Optional[int] = None
+
+
+@dataclass(frozen=True)
+class Gpu:
+    index: int
+    name: str
+    uuid: str = ""
+    capability: Optional[str] = None
+    total_mib: Optional[int] = None
+    free_mib: Optional[int] = None
+    compute_mode: Optional[str] = None
+    mig: bool = False
+    mig_instances: tuple[str, ...] = ()
+    users: tuple[GpuUser, ...] = ()
+
+
+@dataclass(frozen=True)
+class Smi:
+    """What nvidia-smi answered."""
+
+    status: Optional[int] = 0  # None: it did not answer
+    message: str = ""
+    version: Optional[str] = None
+    gpus: tuple[Gpu, ...] = ()
+
+
+@dataclass(frozen=True)
+class CudaInit:
+    """What the driver answered to cuInit."""
+
+    code: Optional[int] = 0  # None: it did not answer. -1: it could not be asked
+    message: str = ""
+    cuda_version: Optional[str] = None
+    uuids: tuple[str, ...] = ()  # the GPUs that CUDA sees, in its own order
+
+
+@dataclass(frozen=True)
+class Driver:
+    cards: tuple[str, ...] = ()  # PCI addresses of NVIDIA display and 3D controllers
+    card_drivers: tuple[str, ...] = ()  # the kernel drivers bound to them
+    device_files: tuple[str, ...] = ()
+    forbidden_files: tuple[str, ...] = ()
+    module_version: Optional[str] = None
+    smi: Optional[Smi] = None  # None: there is no nvidia-smi
+    init: Optional[CudaInit] = None  # None: not tried
+
+
+@dataclass(frozen=True)
+class LibraryFile:
+    path: str
+    version: Optional[str] = None
+
+
+@dataclass(frozen=True)
+class Library:
+    soname: str
+    loaded: Optional[LibraryFile] = None  # None: the loader finds none
+    through: str = ""  # environment, LD_LIBRARY_PATH, LD_PRELOAD, R, loaded-earlier or system
+    entry: Optional[str] = None  # the entry of that variable
+    own: Optional[LibraryFile] = None  # the copy in the Python environment, or the driver's
+    broken: Optional[str] = None  # why the loader cannot use the file
+    lacks: tuple[str, ...] = ()  # symbols that other libraries want from it
+    wanted_by: tuple[str, ...] = ()
+    built_for: Optional[int] = None  # cuDNN's CUDA major
+    nearby: tuple[str, ...] = ()  # if missing: other versions, and copies off the search path
+
+
+@dataclass(frozen=True)
+class Compiler:
+    """The ptxas and libdevice that XLA will use."""
+
+    ptxas: Optional[LibraryFile] = None
+    through: str = ""  # CUDA_ROOT, XLA_FLAGS, environment, PATH or system
+    entry: Optional[str] = None
+    own: Optional[LibraryFile] = None
+    libdevice: Optional[str] = None
+
+
+@dataclass(frozen=True)
+class KerasFile:
+    path: str
+    backend: Optional[str] = None  # as Keras reads it
+    ignored: Optional[str] = None  # why Keras passes over the file
+    intended: Optional[str] = None  # the backend that an ignored file names
+    rejected: Optional[str] = None  # why the file stops `import keras`
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    outcome: str  # passed, raised, wrong, crashed or timeout
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Clash:
+    """A library in the R process that is too old for something that Python loads."""
+
+    loaded: str
+    needed_by: str
+    lacks: str
+    own: Optional[str] = None  # the copy that Python would get without R
+
+
+@dataclass(frozen=True)
+class Culprit:
+    name: str
+    entries: tuple[str, ...] = ()  # of a path list; none means the whole variable
+
+
+@dataclass(frozen=True)
+class Bisection:
+    """An experiment to learn which variables make the rehearsal fail."""
+
+    candidates: int
+    rehearsals: int
+    works_without: bool
+    culprits: tuple[Culprit, ...] = ()
+    complete: bool = True  # False: the limit on trials came first, so `culprits` are suspects
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    steps: tuple[Step, ...] = ()
+    platform: Optional[str] = None
+    devices: tuple[str, ...] = ()
+    output: str = ""
+    mapped: tuple[str, ...] = ()
+    imported: tuple[str, ...] = ()  # frameworks that were in the process when XLA started
+    keras_backend: Optional[str] = None
+    forced_cpu: bool = False
+    clash: Optional[Clash] = None
+
+
+@dataclass(frozen=True)
+class Message:
+    """A line of output that knowledge/messages.py knows."""
+
+    kind: str
+    line: str
+    values: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Quote:
+    """The line that a fact came from. A finding that names `key` rests on it."""
+
+    key: str
+    line: str
+
+
+@dataclass(frozen=True)
+class Log:
+    """What a pasted text says, besides the facts that went into the Snapshot."""
+
+    messages: tuple[Message, ...] = ()
+    quotes: tuple[Quote, ...] = ()
+    from_r: bool = False
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    options: Options = field(default_factory=Options)
+    host: Host = field(default_factory=Host)
+    session: Optional[Session] = None
+    setup: Optional[str] = None  # Python code that ran before `import jax`
+    python: Optional[Interpreter] = None
+    installation: Optional[Installation] = None
+    variables: tuple[Variable, ...] = ()
+    driver: Optional[Driver] = None
+    libraries: Optional[tuple[Library, ...]] = None
+    compiler: Optional[Compiler] = None
+    keras_file: Optional[KerasFile] = None
+    rehearsal: Optional[Rehearsal] = None
+    bisection: Optional[Bisection] = None
+    log: Optional[Log] = None  # set when the facts come from a pasted text, and so are partial
+    gaps: tuple[Gap, ...] = ()

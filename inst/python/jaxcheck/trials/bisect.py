@@ -1,0 +1,90 @@
+"""Find, by experiment, the smallest set of variables that brings a failure back."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from ..knowledge.variables import GPU_ASSIGNMENT, PATH_LISTS, entries_of
+from ..snapshot import Bisection, Culprit
+from ..subject import Subject
+
+T = TypeVar("T")
+
+# What makes the rehearsal a rehearsal of this user's set-up, whatever else goes.
+_KEPT = ("HOME", "R_HOME", "KERAS_BACKEND", "SYSTEMROOT")
+
+
+class OutOfTrialsError(Exception):
+    def __init__(self) -> None:
+        self.suspects: Sequence[object] = ()
+
+
+def smallest_failing(items: Sequence[T], fails: Callable[[list[T]], bool]) -> list[T]:
+    """Given that all of the items fail and none do not, a subset that fails and has none to spare.
+
+    Bisecting for the shortest prefix that fails finds one culprit in log2(n) trials. The search
+    then repeats on what came before it, until the culprits fail by themselves.
+    """
+    culprits: list[T] = []
+    rest = list(items)
+    while rest:
+        works, breaks = 0, len(rest)
+        try:
+            while breaks - works > 1:
+                middle = (works + breaks) // 2
+                if fails(rest[:middle] + culprits):
+                    breaks = middle
+                else:
+                    works = middle
+            culprits.insert(0, rest[breaks - 1])
+            rest, works, breaks = rest[: breaks - 1], 0, breaks - 1
+            if rest and fails(culprits):
+                break
+        except OutOfTrialsError as error:
+            error.suspects = rest[works:breaks] + culprits
+            raise
+    return culprits
+
+
+def bisect_variables(subject: Subject, still_fails: Callable[[Subject], bool]) -> Bisection:
+    env = subject.child_env()
+    # A GPU that a scheduler or a container hides is someone else's, so those variables stay.
+    names = [name for name in sorted(env) if name not in _KEPT and not GPU_ASSIGNMENT.fullmatch(name)]
+    count = 0
+
+    def fails(kept: Sequence[str], values: dict[str, str] | None = None) -> bool:
+        nonlocal count
+        gone: dict[str, str | None] = {name: None for name in names if name not in kept}
+        if "PATH" in gone:
+            gone["PATH"] = os.defpath
+        failed = still_fails(replace(subject.relaunched({**gone, **(values or {})}), what_if=subject.what_if))
+        count += 1
+        return failed
+
+    found: list[str] = []
+    try:
+        # The driver or Python itself may be found only through the loader's path.
+        needed = [name for name in ("LD_LIBRARY_PATH",) if name in names]
+        base = next((kept for kept in ([], needed)[: 1 + len(needed)] if not fails(kept)), None)
+        if base is None:
+            return Bisection(len(names), count, works_without=False)
+        found = smallest_failing([n for n in names if n not in base], lambda kept: fails(base + kept))
+        culprits = [
+            Culprit(name, _entries(name, env[name], lambda values: fails(base + found, values)))
+            for name in found
+        ]
+    except OutOfTrialsError as error:
+        suspects = tuple(Culprit(str(name)) for name in found or error.suspects)
+        return Bisection(len(names), count, count > 0 and bool(suspects), suspects, complete=False)
+    return Bisection(len(names), count, True, tuple(culprits))
+
+
+def _entries(name: str, value: str, fails: Callable[[dict[str, str]], bool]) -> tuple[str, ...]:
+    if name not in PATH_LISTS and not (name.endswith(("PATH", "_DIRS")) and ":" in value):
+        return ()
+    tail = [os.defpath] if name == "PATH" else []
+    entries = list(dict.fromkeys(entries_of(name, value)))
+    return tuple(smallest_failing(entries, lambda kept: fails({name: ":".join(kept + tail)})))

@@ -1,0 +1,201 @@
+"""Try each fix on a copy of the Subject, and keep going through the causes that lie beneath."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..collect.children import Children
+from ..collect.machine import collect
+from ..collect.rehearsal import aim_of, rehearse
+from ..collect.variables import trace_culprits
+from ..knowledge.variables import FRACTION, NEW_FRACTION, PREALLOCATE
+from ..render.commands import with_commands
+from ..report import REVEALED, Finding, Fix, Report
+from ..rules.case import Case
+from ..rules.judge import judge
+from ..rules.symptoms import describe_step
+from ..subject import Subject
+from .bisect import OutOfTrialsError, bisect_variables
+from .enact import can_try, enact
+from .plan import combine
+
+TRIAL_LIMIT = 40
+
+Key = tuple[str, str]
+
+
+class Attempt(NamedTuple):
+    fix: Fix
+    before: Report
+    after: Report
+    cleared: bool  # the cause is gone, and no stage that passed now fails
+
+
+def _key(finding: Finding) -> Key:
+    return finding.id, finding.title if finding.severity != "note" else ""
+
+
+def _passes(report: Report, step: str) -> bool:
+    case = Case(report.snapshot)
+    steps = case.rehearsal.steps if case.rehearsal else ()
+    on_right_device = step != "backend" or not case.fell_back
+    return on_right_device and any(s.name == step and s.outcome == "passed" for s in steps)
+
+
+def _failed_step(report: Report) -> str | None:
+    case = Case(report.snapshot)
+    if case.failure:
+        return case.failure.name
+    locked_out = case.locks and case.locks.platform == "cpu" and case.wants_gpu
+    return "backend" if case.fell_back or locked_out else None if case.rehearsal else "import"
+
+
+class Trials:
+    def __init__(self, subject: Subject, report: Report, children: Children, progress: Callable[[str], None]) -> None:
+        self.subject = subject
+        self.children = children
+        self.progress = progress
+        self.original = self.current = report
+        self.count = 0
+        self.findings: dict[Key, Finding] = {}
+        self.attempts: dict[Key, list[Attempt]] = {}
+        self.adopted: list[Attempt] = []
+
+    def run(self) -> Report:
+        limited = False
+        try:
+            while self._advance():
+                pass
+        except OutOfTrialsError:
+            limited = True
+        findings = [self._with_results(key, finding) for key, finding in self.findings.items()]
+        findings.sort(key=lambda finding: finding.severity == "note")
+        report = self.original
+        status = "error" if any(f.severity == "error" for f in findings) else report.status
+        plan = combine([(a.fix, a.before.snapshot) for a in self.adopted]) if self.adopted[1:] else None
+        if plan:
+            verified = all(self._verified(attempt) for attempt in self.adopted) or None
+            plan = replace(plan, verified=verified, trial=f"Tried together: {_outcome(self.current)}.")
+        summary = report.summary + f" Trials stopped at their limit of {TRIAL_LIMIT}." * (limited or self.count >= TRIAL_LIMIT)
+        return replace(report, status=status, summary=summary, findings=tuple(findings), plan=plan)
+
+    def _spend(self, what: str) -> Callable[[str], None]:
+        if self.count >= TRIAL_LIMIT:
+            raise OutOfTrialsError
+        self.count += 1
+        label = f"trial {self.count} of at most {TRIAL_LIMIT}, {what}"
+        return lambda step: self.progress(f"{label}: {step}")
+
+    def _advance(self) -> bool:
+        """Take one more cause out of the way, or say that nothing is left to try."""
+        self._note_findings()
+        for finding in self.current.findings:
+            key = _key(finding)
+            if finding.severity == "note" or key in self.attempts:
+                continue
+            self.attempts[key] = []
+            fixes = [fix for fix in finding.fixes if can_try(fix, self.subject)]
+            for fix in fixes:
+                self.attempts[key].append(self._try(finding, fix))
+            if winner := next((attempt for attempt in self.attempts[key] if attempt.cleared), None):
+                self.adopted.append(winner)
+                self.subject, self.current = enact(winner.fix, self.subject), winner.after
+                return True
+        return self._bisect()
+
+    def _note_findings(self) -> None:
+        for finding in self.current.findings:
+            if _key(finding) not in self.findings and not (self.adopted and finding.severity == "note"):
+                extra = () if _key(finding) in map(_key, self.original.findings) else (REVEALED,)
+                self.findings[_key(finding)] = replace(finding, evidence=(*finding.evidence, *extra))
+
+    def _try(self, finding: Finding, fix: Fix) -> Attempt:
+        before = self.current
+        subject = enact(fix, self.subject)
+        snapshot = collect(subject, before.snapshot.options, self.children, self._spend(finding.id))
+        after = with_commands(judge(snapshot))
+        if finding.id == "variable-breaks-jax":
+            remains = not _passes(after, finding.breaks[0])
+        else:
+            # The same fault under another name is no cure: memory that is still overcommitted.
+            new = {_key(f) for f in after.findings if f.stage == finding.stage and f.severity != "note"}
+            old = {_key(f) for f in before.findings}
+            remains = _key(finding) in new or (finding.stage == "memory" and bool(new - old))
+        passed = {stage.name for stage in before.stages if stage.status == "passed"}
+        if Case(before.snapshot).fell_back or before.snapshot.python != snapshot.python:
+            passed &= {"session", "python"}  # the rest was never put to the test
+        broke = any(stage.name in passed and stage.status == "failed" for stage in after.stages)
+        return Attempt(fix, before, after, not remains and not broke)
+
+    def _bisect(self) -> bool:
+        snapshot, step = self.current.snapshot, _failed_step(self.current)
+        symptom = next((f for f in self.current.findings if f.symptom and f.id != "session-locked-on-cpu"), None)
+        failure = Case(snapshot).failure
+        slow = failure and failure.outcome == "timeout"  # each trial would wait as long again
+        if symptom is None or step is None or slow or snapshot.bisection:
+            return False
+        aim = aim_of(snapshot)._replace(last_step=step)
+
+        def still_fails(subject: Subject) -> bool:
+            progress = self._spend("looking for a variable")
+            seen = rehearse(subject, snapshot.options, aim, self.children, progress).rehearsal
+            return not _passes(replace(self.current, snapshot=replace(snapshot, rehearsal=seen)), step)
+
+        bisection = bisect_variables(self.subject, still_fails)
+        names = [culprit.name for culprit in bisection.culprits if bisection.complete]
+        known = replace(snapshot, bisection=bisection, variables=trace_culprits(self.subject, snapshot, names))
+        self.findings.pop(_key(symptom), None)
+        self.current = with_commands(judge(known))
+        if not self.adopted:
+            self.original = self.current
+            self.findings = {_key(finding): finding for finding in self.current.findings}
+        return True
+
+    def _verified(self, attempt: Attempt) -> bool | None:
+        """None: the cause went away, but no rehearsal got past the failure to prove it."""
+        if not attempt.cleared:
+            return False
+        step = _failed_step(attempt.before)
+        finding = next(f for f in attempt.before.findings if attempt.fix in f.fixes)
+        if finding.severity != "error" or (finding.breaks and step not in finding.breaks):
+            step = "keras" if finding.stage == "keras" else "backend"
+        ends = [attempt.after, *([self.current] if attempt in self.adopted else [])]
+        return any(_passes(report, step or "keras") for report in ends) or None
+
+    def _with_results(self, key: Key, finding: Finding) -> Finding:
+        results = {attempt.fix.actions: attempt for attempt in self.attempts.get(key, ())}
+        fixes = []
+        for fix in finding.fixes:
+            if attempt := results.get(fix.actions):
+                fix = replace(attempt.fix, verified=self._verified(attempt), trial=self._account(finding, attempt))
+            fixes.append(fix)
+        fixes.sort(key=lambda fix: {True: 0, None: 1, False: 2}[fix.verified])
+        return replace(finding, fixes=tuple(fixes))
+
+    def _account(self, finding: Finding, attempt: Attempt) -> str:
+        step = _failed_step(attempt.before)
+        later = attempt in self.adopted[:-1] and step is not None and not _passes(attempt.after, step)
+        report = self.current if later else attempt.after
+        how = " with the other fixes" if later or attempt.before is not self.original else ""
+        how += " in a restarted R" if attempt.fix.when != "now" else ""
+        account = f"Tried{how}: {_outcome(report)}."
+        if finding.stage == "memory" and attempt.cleared:
+            case = Case(attempt.after.snapshot)
+            values = [f"{n}={case.value(n)}" for n in (FRACTION, NEW_FRACTION, PREALLOCATE) if case.value(n)]
+            account += f" In force as it starts: {', '.join(values) or 'the defaults'}. The fit itself is calculated."
+        return account
+
+
+def _outcome(report: Report) -> str:
+    case = Case(report.snapshot)
+    seen, failure = case.rehearsal, case.failure
+    if seen is None:
+        return "JAX could still not be started"
+    if seen.platform is None:
+        return f"it stops at {describe_step(failure.name if failure else 'backend')}"
+    started = f"JAX then starts on the {seen.platform.upper()}"
+    if failure:
+        return f"{started}, and gets as far as {describe_step(failure.name)}"
+    return started if case.fell_back else f"{started} and computes correctly"
