@@ -19,7 +19,15 @@ if TYPE_CHECKING:
     from .saved import read_report
 
 __version__ = "0.1.0"
-__all__ = ["Report", "UsageError", "compare_reports", "diagnose", "explain_finding", "explain_log", "read_report"]
+__all__ = [
+    "Report",
+    "UsageError",
+    "compare_reports",
+    "diagnose",
+    "explain_finding",
+    "explain_log",
+    "read_report",
+]
 
 _HOMES = {
     "Report": ".report",

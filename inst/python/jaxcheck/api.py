@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Callable, Mapping
 
-from .collect.children import Children
+from .collect.children import Children, scratch_folder
 from .collect.machine import collect
 from .errors import UsageError
 from .options import Options
@@ -50,7 +49,7 @@ def diagnose(
 
 
 def examine(subject: Subject, options: Options, progress: Progress) -> Report:
-    with tempfile.TemporaryDirectory(prefix="jaxcheck-") as scratch, Children(scratch) as children:
+    with scratch_folder() as scratch, Children(scratch) as children:
         report = with_commands(judge(collect(subject, options, children, progress)))
         locks = subject.session.locks if subject.session else None
         holds_gpu = locks is not None and locks.platform == "gpu"

@@ -43,27 +43,51 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     if command == "fix":
         parser.add_argument("--yes", "-y", action="store_true", help="change files without asking")
     else:
-        parser.add_argument("--format", type=str.lower, choices=("text", "json", "markdown"), default="text")
+        parser.add_argument(
+            "--format", type=str.lower, choices=("text", "json", "markdown"), default="text"
+        )
     add = parser.add_argument
-    add("--error-on", type=str.lower, choices=("error", "warning", "never"), default="error",
-        help="the findings that give exit status 1 (default: error)")
+    add(
+        "--error-on",
+        type=str.lower,
+        choices=("error", "warning", "never"),
+        default="error",
+        help="the findings that give exit status 1 (default: error)",
+    )
     add("--verbose", "-v", action="store_true", help="show notes in full, and what JAX printed")
-    add("--version", action="version", version=f"jaxcheck {__version__}")  # fmt: skip
+    add("--version", action="version", version=f"jaxcheck {__version__}")
     return parser.parse_args(rest)
 
 
 def _add_diagnosis_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--python", metavar="PATH", help="the interpreter or environment to check (default: this one)")
+    add(
+        "--python",
+        metavar="PATH",
+        help="the interpreter or environment to check (default: this one)",
+    )
     add("--quick", action="store_true", help="read files only; run neither JAX nor CUDA")
-    add("--expect", default="auto", metavar="auto|gpu|cpu|gpu-later",
-        help="where JAX should run; gpu-later is for image builds and login nodes")
-    add("--target-gpu", metavar="NAME|CAPABILITY", help='judge for this GPU, such as "RTX 5080" or 8.0')
+    add(
+        "--expect",
+        default="auto",
+        metavar="auto|gpu|cpu|gpu-later",
+        help="where JAX should run; gpu-later is for image builds and login nodes",
+    )
+    add(
+        "--target-gpu",
+        metavar="NAME|CAPABILITY",
+        help='judge for this GPU, such as "RTX 5080" or 8.0',
+    )
     add("--target-driver", metavar="VERSION", help="judge for this driver, such as 535")
     add("--timeout", type=float, metavar="SECONDS", help="how long each step may take")
     add("--all-gpus", action="store_true", help="compute on every GPU, not only the first")
     add("--no-keras", dest="keras", action="store_false", help="leave Keras out")
     add("--no-trials", dest="trials", action="store_false", help="do not try the fixes")
-    add("--env", action="append", default=[], metavar="NAME[=VALUE]",
-        help="check with this variable set, or with no value unset; may be repeated")
-    add("--setup", metavar="CODE", help="Python code to run before `import jax`")  # fmt: skip
+    add(
+        "--env",
+        action="append",
+        default=[],
+        metavar="NAME[=VALUE]",
+        help="check with this variable set, or with no value unset; may be repeated",
+    )
+    add("--setup", metavar="CODE", help="Python code to run before `import jax`")

@@ -58,7 +58,9 @@ def _rendered(report: Report) -> dict[str, Any]:
 
 def _diagnose(request: dict[str, Any], folder: str) -> dict[str, Any]:
     options = decode(Options, request["options"]).checked()
-    return _rendered(examine(_subject(request, folder), options, lambda step: print(step, flush=True)))
+    return _rendered(
+        examine(_subject(request, folder), options, lambda step: print(step, flush=True))
+    )
 
 
 def _subject(request: dict[str, Any], folder: str) -> Subject:
@@ -69,13 +71,17 @@ def _subject(request: dict[str, Any], folder: str) -> Subject:
     env, launch_env = variables("env"), variables("launch_env")
     session = decode(Session, request["session"])
     python_env = request.get("python_env")
-    if python_env is not None and session.locks:
-        names = {name for name in (*env, *python_env) if name.startswith(_READ_BY_PYTHON) and is_relevant(name)}
-        by_c = {name: env.get(name) for name in _READ_BY_C if not session.locks.platform}
+    if python_env is not None and (locks := session.locks):
+        names = {
+            name
+            for name in (*env, *python_env)
+            if name.startswith(_READ_BY_PYTHON) and is_relevant(name)
+        }
+        by_c = {name: env.get(name) for name in _READ_BY_C if not locks.platform}
         stale = sorted(name for name in names - set(by_c) if env.get(name) != python_env.get(name))
         session = replace(session, unseen_changes={name: env.get(name) for name in stale})
         python_env = changed(python_env, by_c)
-        if not session.locks.jax_imported:  # the rehearsal can still be a copy of this session
+        if not locks.jax_imported:  # the rehearsal can still be a copy of this session
             env, python_env = changed(env, {name: python_env.get(name) for name in stale}), None
     return Subject(
         env=env,
@@ -113,7 +119,12 @@ def _plan_edits(request: dict[str, Any], folder: str) -> dict[str, Any]:
     from jaxcheck.trials import edits
 
     wanted = edits.edits_for(parse_report(request["report"], "the report").findings)
-    return {"edits": [{"edit": edit, "diff": edits.diff(edit), "obstacle": edits.obstacle(edit)} for edit in wanted]}
+    return {
+        "edits": [
+            {"edit": edit, "diff": edits.diff(edit), "obstacle": edits.obstacle(edit)}
+            for edit in wanted
+        ]
+    }
 
 
 def _edit(request: dict[str, Any], folder: str) -> dict[str, Any]:
@@ -122,7 +133,13 @@ def _edit(request: dict[str, Any], folder: str) -> dict[str, Any]:
     return {"lines": [edits.apply(edits.Edit(*fields)) for fields in request["edits"]]}
 
 
-_TASKS = {"diagnose": _diagnose, "explain": _explain, "compare": _compare, "plan-edits": _plan_edits, "edit": _edit}
+_TASKS = {
+    "diagnose": _diagnose,
+    "explain": _explain,
+    "compare": _compare,
+    "plan-edits": _plan_edits,
+    "edit": _edit,
+}
 
 if __name__ == "__main__":
     try:

@@ -87,7 +87,17 @@ def _compare(given: argparse.Namespace) -> int:
 
 def _diagnose(given: argparse.Namespace) -> Report:
     pairs = (entry.partition("=") for entry in given.env)
-    names = ("quick", "expect", "target_gpu", "target_driver", "timeout", "all_gpus", "keras", "trials", "setup")
+    names = (
+        "quick",
+        "expect",
+        "target_gpu",
+        "target_driver",
+        "timeout",
+        "all_gpus",
+        "keras",
+        "trials",
+        "setup",
+    )
     with terminal.StatusLine(sys.stderr) as status:
         return diagnose(
             given.python,
@@ -109,7 +119,10 @@ def _fix(report: Report, agreed: bool) -> None:
             possible.append(edit)
             print(edits.diff(edit))
     if not possible:
-        print("There is no line that jaxcheck can safely change." + " Use the fixes above." * (report.status != "ok"))
+        print(
+            "There is no line that jaxcheck can safely change."
+            + " Use the fixes above." * (report.status != "ok")
+        )
         return
     if not agreed and not sys.stdin.isatty():
         print("\nNothing was changed: there is no terminal to ask on. Pass --yes to agree.")

@@ -33,7 +33,7 @@ def map_text(value: T, change: Callable[[str], str]) -> T:
     elif isinstance(value, dict):
         result = {key: map_text(item, change) for key, item in value.items()}
     elif dataclasses.is_dataclass(value):
-        result = type(value)(**map_text(vars(value), change))
+        result = typing.cast(Any, type(value))(**map_text(vars(value), change))
     return typing.cast(T, result)
 
 

@@ -66,36 +66,52 @@ def facts_of(report: Report) -> dict[str, str]:
     for library in snapshot.libraries or ():
         file = library.loaded
         own = library.through == "environment"
-        facts[library.soname] = file and ("the environment's own" if own else f"{file.path} {file.version or ''}".strip())
+        facts[library.soname] = file and (
+            "the environment's own" if own else f"{file.path} {file.version or ''}".strip()
+        )
     facts.update({variable.name: variable.value or '""' for variable in snapshot.variables})
     return {name: str(value) for name, value in facts.items() if value}
 
 
 def _resting_on(fact: str, report: Report) -> list[str]:
     word = "free" if fact == "free memory" else fact
-    pattern = re.compile(rf"(?<![\w-]){re.escape(word)}(?![\w-])", re.IGNORECASE if word.islower() and word != "jax" else 0)
+    pattern = re.compile(
+        rf"(?<![\w-]){re.escape(word)}(?![\w-])",
+        re.IGNORECASE if word.islower() and word != "jax" else 0,
+    )
     serious = (finding for finding in report.findings if finding.severity != "note")
     return [f.id for f in serious if pattern.search(" ".join((f.title, *f.evidence)))]
 
 
-def compare_reports(reports: Mapping[str, Report], failures: Mapping[str, str] | None = None) -> Comparison:
+def compare_reports(
+    reports: Mapping[str, Report], failures: Mapping[str, str] | None = None
+) -> Comparison:
     """Compare reports by name. `failures` says why each machine with no report gave none."""
     facts = {name: facts_of(report) for name, report in reports.items()}
     alike: dict[object, list[str]] = {}
     for name, report in reports.items():
-        lasting = frozenset(item for item in facts[name].items() if not _INCIDENTAL.fullmatch(item[0]))
+        lasting = frozenset(
+            item for item in facts[name].items() if not _INCIDENTAL.fullmatch(item[0])
+        )
         alike.setdefault((lasting, report.device, _ids(report)), []).append(name)
     ordered = sorted(alike.values(), key=lambda names: -len(names))
     groups = []
     for names in ordered:
         first = reports[names[0]]
         odd = len(names) < len(ordered[0])
-        groups.append(Group(tuple(names), first.status, first.device, first.summary, _ids(first), odd))
-    groups += [Group((name,), "unreachable", "unknown", why, odd=True) for name, why in (failures or {}).items()]
+        groups.append(
+            Group(tuple(names), first.status, first.device, first.summary, _ids(first), odd)
+        )
+    groups += [
+        Group((name,), "unreachable", "unknown", why, odd=True)
+        for name, why in (failures or {}).items()
+    ]
     differences = []
     for fact in dict.fromkeys(fact for names in ordered for fact in facts[names[0]]):
         values = tuple(facts[names[0]].get(fact, ABSENT) for names in ordered)
-        ids = tuple(dict.fromkeys(i for names in ordered for i in _resting_on(fact, reports[names[0]])))
+        ids = tuple(
+            dict.fromkeys(i for names in ordered for i in _resting_on(fact, reports[names[0]]))
+        )
         # A finding that every group has explains no difference between them.
         ids = tuple(i for i in ids if not all(i in _ids(report) for report in reports.values()))
         if len(set(values)) > 1 and (ids or fact != "free memory"):

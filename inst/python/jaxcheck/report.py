@@ -29,7 +29,8 @@ class Action:
 class Fix:
     summary: str
     actions: tuple[Action, ...] = ()  # none: a step for a person
-    when: str = "now"  # or restart (of R), launch (in the shell that starts R), lasting (a file)
+    # now, restart (of R), launch (in the shell that starts R), lasting (in a file), or check
+    when: str = "now"
     command: Optional[str] = None
     language: Optional[str] = None  # of the command: r, bash or fish
     verified: Optional[bool] = None

@@ -31,7 +31,9 @@ def looks_like_report(start: str) -> bool:
     """A log of JSON lines starts with a brace too, but has none of our keys."""
     start = _unwrapped(start)
     keys = re.search(r'"(schema|snapshot|findings)"\s*:', start)
-    return bool((start.startswith("{") and keys) or re.match(r'(\s*(\[|\{\s*"\w*"\s*:)){50}', start))
+    return bool(
+        (start.startswith("{") and keys) or re.match(r'(\s*(\[|\{\s*"\w*"\s*:)){50}', start)
+    )
 
 
 def _unwrapped(text: str) -> str:
@@ -59,11 +61,16 @@ def parse_report(text: str, name: str) -> Report:
     if not isinstance(data, dict) or type(data.get("schema")) is not int:
         raise UsageError(f"{name} is not a jaxcheck report: it has no schema number")
     if data["schema"] > SCHEMA:
-        raise UsageError(f"{name} has schema {data['schema']}, from a newer jaxcheck. This one reads schema {SCHEMA}: please upgrade.")
+        raise UsageError(
+            f"{name} has schema {data['schema']}, from a newer jaxcheck. This one reads schema "
+            f"{SCHEMA}: please upgrade."
+        )
     try:
         return _rejudged(data)
     except (KeyError, TypeError, ValueError, AttributeError, IndexError, RecursionError) as error:
-        raise UsageError(f"{name} is a damaged jaxcheck report ({type(error).__name__}: {error})") from None
+        raise UsageError(
+            f"{name} is a damaged jaxcheck report ({type(error).__name__}: {error})"
+        ) from None
 
 
 def _rejudged(data: dict[str, Any]) -> Report:
@@ -77,7 +84,9 @@ def _rejudged(data: dict[str, Any]) -> Report:
     if revealed:
         order = [(f.id, f.title) for f in saved]
         findings += revealed
-        findings.sort(key=lambda f: order.index((f.id, f.title)) if (f.id, f.title) in order else len(order))
+        findings.sort(
+            key=lambda f: order.index((f.id, f.title)) if (f.id, f.title) in order else len(order)
+        )
     status = "error" if any(f.severity == "error" for f in revealed) else report.status
     plan = decode(Fix, data["plan"]) if data.get("plan") else None
     return replace(report, status=status, findings=tuple(findings), plan=plan)

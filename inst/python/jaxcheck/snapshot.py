@@ -210,6 +210,7 @@ class Library:
     loaded: Optional[LibraryFile] = None  # None: the loader finds none
     through: str = ""  # environment, LD_LIBRARY_PATH, LD_PRELOAD, R, loaded-earlier or system
     entry: Optional[str] = None  # the entry of that variable
+    next_entries: tuple[str, ...] = ()  # whose copy, as old, would load if that entry went
     own: Optional[LibraryFile] = None  # the copy in the Python environment, or the driver's
     broken: Optional[str] = None  # why the loader cannot use the file
     lacks: tuple[str, ...] = ()  # symbols that other libraries want from it

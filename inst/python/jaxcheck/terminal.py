@@ -61,6 +61,8 @@ class StatusLine:
             return
         width = style_for(self.stream, False).width - 1
         while not self._done.is_set():
-            print("\r\x1b[K" + f"jaxcheck: {self.step}"[:width], end="", file=self.stream, flush=True)
+            print(
+                "\r\x1b[K" + f"jaxcheck: {self.step}"[:width], end="", file=self.stream, flush=True
+            )
             self._done.wait(0.1)
         print("\r\x1b[K", end="", file=self.stream, flush=True)

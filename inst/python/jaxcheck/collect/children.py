@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import IO, Generic, NamedTuple, TypeVar
 
+from .files import list_dir
+
 OUTPUT_LIMIT = 1 << 20
+SCRATCH_BYTES = 16 << 20
 POLL_SECONDS = 0.05
 GRACE_SECONDS = 1.0
 
@@ -69,7 +74,9 @@ class Children:
             _end(process)
             with self._lock:
                 self._running.discard(process)
-        output.closed.wait(GRACE_SECONDS)  # a grandchild that left the group may hold the pipe
+            if not output.closed.wait(4 * POLL_SECONDS):
+                _end_writers(output.name)
+                output.closed.wait(GRACE_SECONDS)
         return Result(status, os.fsdecode(bytes(output.data)))
 
     def _start(
@@ -98,6 +105,7 @@ class _Output:
     def __init__(self, pipe: IO[bytes] | None) -> None:
         self.data = bytearray()
         self.cut = False
+        self.name = f"pipe:[{os.fstat(pipe.fileno()).st_ino}]" if pipe else ""
         self.closed = threading.Event()
         threading.Thread(target=self._drain, args=(pipe,), daemon=True).start()
 
@@ -128,6 +136,27 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     # A process stuck in the driver cannot be killed, so never wait long.
     with contextlib.suppress(subprocess.TimeoutExpired):
         process.wait(GRACE_SECONDS)
+
+
+def _end_writers(pipe: str) -> None:
+    """A grandchild that has left the process group still gives itself away by its output."""
+    for pid in filter(str.isdigit, list_dir("/proc")):
+        for descriptor in (1, 2):
+            with contextlib.suppress(OSError):
+                if os.readlink(f"/proc/{pid}/fd/{descriptor}") == pipe and int(pid) != os.getpid():
+                    os.kill(int(pid), signal.SIGKILL)
+
+
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """A full disk is one of the things that people come to diagnose."""
+    parents = (tempfile.gettempdir(), "/tmp", "/var/tmp", "/dev/shm")
+    return tempfile.TemporaryDirectory(
+        prefix="jaxcheck-", dir=next(filter(_has_room, parents), None)
+    )
+
+
+def _has_room(folder: str) -> bool:
+    return os.access(folder, os.W_OK) and shutil.disk_usage(folder).free > SCRATCH_BYTES
 
 
 def describe_exit(status: int) -> str:

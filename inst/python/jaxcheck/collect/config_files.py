@@ -34,9 +34,13 @@ def _renviron_value(text: str, values: Mapping[str, str]) -> str:
         value = values.get(match[1])
         return value if value or (value == "" and not match[2]) else match[3] or ""
 
-    text = re.sub(r"\$\{([^}:-]*)(?:(:?)-([^}]*))?\}", substitute, text)
-    pieces = re.finditer(r"""'([^']*)'?|"([^"]*)"?|\\(.?)|([^'"\\]+)""", text)
-    return "".join(piece[piece.lastindex or 0] for piece in pieces)
+    def unquote(match: re.Match[str]) -> str:
+        return match[2].replace("\\" + match[1], match[1]) if match[1] else match[3] or ""
+
+    # R expands nothing after a $ that has no brace.
+    head, *rest = re.split(r"(\$(?!\{))", text, maxsplit=1)
+    text = re.sub(r"\$\{([^}:-]*)(?:(:?)-([^}]*))?\}", substitute, head) + "".join(rest)
+    return re.sub(r"""(?<!\\)(['"])(.*?)(?:(?<!\\)\1|$)|(\\(?=\\))|\\""", unquote, text)
 
 
 def read_pairs(path: str, env: Mapping[str, str]) -> Iterator[Assignment]:
@@ -51,7 +55,7 @@ def read_pairs(path: str, env: Mapping[str, str]) -> Iterator[Assignment]:
 
 def read_rprofile(path: str) -> Iterator[Assignment]:
     """The arguments of Sys.setenv(), in a profile and in the files that it sources."""
-    pending, seen = [path], set()
+    pending, seen = [path], set[str]()
     while pending and len(seen) < 20:
         path = pending.pop(0)
         seen.add(path)
@@ -80,7 +84,9 @@ def _setenv_arguments(path: str, text: str, tokens: list[re.Match[str]]) -> Iter
             number = text.count("\n", 0, argument[0].start()) + 1
             line = text.split("\n", number)[number - 1]
             alone = re.fullmatch(r"Sys\.setenv\([^(),;]*\)\s*(#.*)?", line)
-            yield Assignment(argument[0][0].strip("\"'`"), value, path, number, line if alone else None)
+            yield Assignment(
+                argument[0][0].strip("\"'`"), value, path, number, line if alone else None
+            )
         argument = []
         if depth <= 0:
             return

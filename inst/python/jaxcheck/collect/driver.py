@@ -42,7 +42,9 @@ def _read_kernel_files() -> Driver:
     names = (name for name in list_dir("/dev") if re.fullmatch(r"nvidia(\d+|ctl|-uvm)|dxg", name))
     files = [f"/dev/{name}" for name in names]
     banner = read_text("/proc/driver/nvidia/version", 300).partition("\n")[0]
-    version = re.search(r"\b\d{3,4}\.\d+(\.\d+)?", banner or read_text("/sys/module/nvidia/version"))
+    version = re.search(
+        r"\b\d{3,4}\.\d+(\.\d+)?", banner or read_text("/sys/module/nvidia/version")
+    )
     return Driver(
         cards=tuple(cards),
         card_drivers=tuple(sorted({os.path.basename(os.readlink(link)) for link in links})),

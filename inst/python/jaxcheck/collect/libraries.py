@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..builds import CudaBuild
@@ -14,7 +14,7 @@ from ..knowledge.jax import PRELOADS_WHEELS_FROM
 from ..knowledge.variables import entries_of
 from ..snapshot import Installation, Interpreter, Library, LibraryFile
 from ..subject import LOADER_VARIABLES
-from ..versions import at_least, release
+from ..versions import at_least, release, shorten
 from . import elf
 from .files import list_dir, same_file
 from .loader import Loader, Trace
@@ -37,7 +37,9 @@ def resolve_driver_library(loader: Loader) -> Library:
     unaided = loader.subject.relaunched(dict.fromkeys(LOADER_VARIABLES))
     bare = Loader(loader.program, unaided, loader.children, loader.seconds)
     own = bare.trace(PLAIN_PROGRAM, [soname]).paths.get(soname)
-    return replace(library, own=LibraryFile(own, _version_in_name(own)) if own else None)
+    others = _next_entries(loader, soname, entry, lambda copy: not same_file(copy, own or ""))
+    drivers = LibraryFile(own, _version_in_name(own)) if own else None
+    return replace(library, own=drivers, next_entries=others if own else ())
 
 
 class Resolver:
@@ -138,6 +140,13 @@ class Resolver:
             through, entry = _route(path, self.loader)
             if through != "LD_PRELOAD" and any(same_file(path, other) for other in earlier):
                 through, entry = "loaded-earlier", entry if through == "LD_LIBRARY_PATH" else None
+
+        def is_stale(copy: str) -> bool:
+            if own is None or same_file(copy, own.path):
+                return False
+            version = shorten(self._version(copy, soname))
+            return same_file(copy, path) or not at_least(version, shorten(own.version) or "0")
+
         component = self.sonames[soname]
         unmet = [u for u in trace.unmet if _provider(u.symbol, u.provider) == component]
         unmet = [u for u in unmet if self._soname_of(u.requester)]
@@ -146,6 +155,7 @@ class Resolver:
             loaded=loaded,
             through=through,
             entry=entry,
+            next_entries=_next_entries(self.loader, soname, entry, is_stale),
             own=own,
             broken=elf.damage(path) if os.path.isabs(path) else None,
             lacks=tuple(sorted({u.symbol for u in unmet}))[:50],
@@ -199,6 +209,22 @@ def _route(path: str, loader: Loader) -> tuple[str, str | None]:
             by_r = subject.session and entry in subject.session.r_loader_path
             return ("R", entry) if by_r else ("LD_LIBRARY_PATH", entry)
     return "system", None
+
+
+def _next_entries(
+    loader: Loader, soname: str, entry: str | None, is_stale: Callable[[str], bool]
+) -> tuple[str, ...]:
+    """/usr/local/cuda and /usr/local/cuda-12.1 are often both on the path."""
+    subject = loader.subject
+    entries = entries_of("LD_LIBRARY_PATH", subject.launch_env.get("LD_LIBRARY_PATH", ""))
+    copies = {
+        other: os.path.join(subject.cwd, other, soname) for other in entries if other != entry
+    }
+    return tuple(
+        e
+        for e, copy in copies.items()
+        if entry in entries and os.path.exists(copy) and is_stale(copy)
+    )
 
 
 def _provider(symbol: str, symbol_version: str) -> cuda.Component | None:

@@ -17,7 +17,9 @@ DEADLINE = 30
 
 _RESOLVED = re.compile(r"^\t(?:(\S+) => )?(.+) \(0x[0-9a-f]+\)$", re.MULTILINE)
 _NOT_FOUND = re.compile(r"^\t(\S+) => not found", re.MULTILINE)
-_UNDEFINED = re.compile(r"^undefined symbol: ([^,\t]+)(?:, version (\S+))?\t\((.+)\)$", re.MULTILINE)
+_UNDEFINED = re.compile(
+    r"^undefined symbol: ([^,\t]+)(?:, version (\S+))?\t\((.+)\)$", re.MULTILINE
+)
 _NO_VERSION = re.compile(r": (/.+?): version `(\S+)' not found \(required by (.+)\)$", re.MULTILINE)
 
 

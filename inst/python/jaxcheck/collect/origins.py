@@ -42,23 +42,30 @@ class StartupFiles:
         inherited = self.subject.launch_env.get(name) == value
         started_by_r = in_r or "R_HOME" in self.env
         sources = [("file" if started_by_r else "other-file", self._r)]
-        sources.insert(0 if inherited and not in_r else 1, ("file", self._login if inherited else []))
+        sources.insert(
+            0 if inherited and not in_r else 1, ("file", self._login if inherited else [])
+        )
         found = _matching(sources, name, value, None)
         return found if found or inherited else (Origin("session"),)
 
-    def python_origin(self, name: str) -> Origin | None:
+    def python_origin(self, name: str, value: str = "") -> Origin | None:
         """A line of Python's own start-up code that names the variable or its config option."""
-        python = self.snapshot.python
-        if python is None:
-            return None
-        paths = [python.modules.get(module, "") for module in ("usercustomize", "sitecustomize")]
-        paths += [path for folder in python.search_path[1:] for path in files_in(folder, ".pth")]
-        mention = re.compile(rf"^[^#\n]*\b{re.escape(name)}\b", re.MULTILINE | re.IGNORECASE)
-        for path in paths:
-            text = read_text(path)
+        mention = re.compile(
+            rf"^[^#\n]*\b{re.escape(name)}\b.*{re.escape(value)}", re.MULTILINE | re.IGNORECASE
+        )
+        for path, text in self._python_start_up.items():
             if match := mention.search(text):
                 return Origin("python", path, text.count("\n", 0, match.end()) + 1)
         return None
+
+    @functools.cached_property
+    def _python_start_up(self) -> dict[str, str]:
+        python = self.snapshot.python
+        if python is None:
+            return {}
+        paths = [python.modules.get(module, "") for module in ("usercustomize", "sitecustomize")]
+        paths += [path for folder in python.search_path[1:] for path in files_in(folder, ".pth")]
+        return {path: read_text(path) for path in paths}
 
     @functools.cached_property
     def _login(self) -> list[list[Assignment]]:
@@ -103,15 +110,25 @@ class StartupFiles:
         for path in filter(None, env.get("_LMFILES_", "").split(":")):
             reader.assignments += config_files.read_modulefile(path)
         prefix = self.snapshot.python.prefix if self.snapshot.python else ""
-        for root in filter(None, dict.fromkeys((env.get("CONDA_PREFIX"), env.get("VIRTUAL_ENV"), prefix))):
+        for root in filter(
+            None, dict.fromkeys((env.get("CONDA_PREFIX"), env.get("VIRTUAL_ENV"), prefix))
+        ):
             start = len(reader.assignments)
-            for path in (*files_in(f"{root}/etc/conda/env_vars.d", ".json"), f"{root}/conda-meta/state"):
+            for path in (
+                *files_in(f"{root}/etc/conda/env_vars.d", ".json"),
+                f"{root}/conda-meta/state",
+            ):
                 reader.assignments += config_files.read_conda_state(path)
-            scripts = [f"{root}/bin/activate{suffix.removesuffix('.sh')}", f"{root}/bin/postactivate"]
+            scripts = [
+                f"{root}/bin/activate{suffix.removesuffix('.sh')}",
+                f"{root}/bin/postactivate",
+            ]
             for path in (*files_in(f"{root}/etc/conda/activate.d", suffix), *scripts):
                 reader.read(path)
-            # `deactivate` runs first in an activation script, and its `unset`s undo nothing of ours.
-            reader.assignments[start:] = [a for a in reader.assignments[start:] if a.value is not None]
+            # An activation script calls `deactivate` first, whose `unset`s undo nothing here.
+            reader.assignments[start:] = [
+                a for a in reader.assignments[start:] if a.value is not None
+            ]
         if direnv := env.get("DIRENV_DIR"):
             reader.read(os.path.join(direnv.removeprefix("-"), ".envrc"))
         return reader.assignments
@@ -120,16 +137,29 @@ class StartupFiles:
     def _r(self) -> list[list[Assignment]]:
         """R reads the project's file instead of the home directory's, where both exist."""
         env = self.env
-        folders = (self.subject.launch_env.get("PWD") or self.subject.cwd, self.subject.cwd, self.home)
+        folders = (
+            self.subject.launch_env.get("PWD") or self.subject.cwd,
+            self.subject.cwd,
+            self.home,
+        )
         etc = os.path.join(env.get("R_HOME", "/nonexistent"), "etc")
 
         def chosen(variable: str, name: str) -> str:
-            paths = (env.get(variable, "").replace("~", self.home, 1), *(f"{f}/{name}" for f in folders))
+            paths = (
+                env.get(variable, "").replace("~", self.home, 1),
+                *(f"{f}/{name}" for f in folders),
+            )
             return next(filter(os.path.isfile, paths), "")
 
         launch = self.subject.launch_env
-        environs = (env.get("R_ENVIRON") or f"{etc}/Renviron.site", chosen("R_ENVIRON_USER", ".Renviron"))
-        profiles = (env.get("R_PROFILE") or f"{etc}/Rprofile.site", chosen("R_PROFILE_USER", ".Rprofile"))
+        environs = (
+            env.get("R_ENVIRON") or f"{etc}/Renviron.site",
+            chosen("R_ENVIRON_USER", ".Renviron"),
+        )
+        profiles = (
+            env.get("R_PROFILE") or f"{etc}/Rprofile.site",
+            chosen("R_PROFILE_USER", ".Rprofile"),
+        )
         found = [a for path in environs for a in config_files.read_renviron(path, launch)]
         return [found + [a for path in profiles for a in config_files.read_rprofile(path)]]
 

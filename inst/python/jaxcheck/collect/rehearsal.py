@@ -100,7 +100,9 @@ def find_clash(rehearsal: Rehearsal, loader: Loader) -> Clash | None:
     lacking = re.search(r"(/[^:\n]+): undefined symbol: (\S+)", said)
     if not old and not lacking:
         return None
-    needed_by, lacks = (old[3], old[2]) if old else (lacking[1], lacking[2]) if lacking else ("", "")
+    needed_by, lacks = (
+        (old[3], old[2]) if old else (lacking[1], lacking[2]) if lacking else ("", "")
+    )
     outside_r = replace(loader.subject, session=None, preload=())
     alone = Loader(loader.program, outside_r, loader.children, loader.seconds).trace(needed_by, [])
     if any(unmet.symbol == lacks.rstrip(",") for unmet in alone.unmet):

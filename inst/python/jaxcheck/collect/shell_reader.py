@@ -18,6 +18,10 @@ COMMAND_LIMIT = 50_000
 DEPTH_LIMIT = 20
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=(.*)", re.DOTALL)
+# The usual ways in which a script finds its own folder.
+_OWN_FOLDER = re.compile(
+    r'\$\(dirname "?\$\{?(BASH_SOURCE(\[0\])?|0)\}?"?\)|\(status dirname\)|\$\{0:A?:?h\}'
+)
 _KEYWORDS = {"if", "then", "else", "elif", "do", "!", "and", "or", "not", "builtin", "command"}
 _DECLARES = {"export", "declare", "typeset", "readonly"}
 _FISH_BLOCKS = {"if", "for", "while", "switch", "begin", "function"}
@@ -38,7 +42,7 @@ class _File(NamedTuple):
 
 
 class ShellReader:
-    """Every branch of an `if` counts as taken: a value is blamed only if it matches the real one."""
+    """Every branch of an `if` counts as taken: only a value that matches is blamed."""
 
     def __init__(self, env: Mapping[str, str], wanted: re.Pattern[str]) -> None:
         self.env = env
@@ -121,13 +125,20 @@ class ShellReader:
         self._assign(file, command.line, name, None if "e" in letters else value, alone and command)
 
     def _assign(
-        self, file: _File, line: int, name: str, value: str | None, alone: Command | bool | None = None
+        self,
+        file: _File,
+        line: int,
+        name: str,
+        value: str | None,
+        alone: Command | bool | None = None,
     ) -> None:
         if name not in PATH_LISTS:
             self._values[name] = value or ""
         text = file.lines[line - 1]
         whole_line = isinstance(alone, Command) and _is_whole_line(alone, text)
-        self.assignments.append(Assignment(name, value, file.path, line, text if whole_line else None))
+        self.assignments.append(
+            Assignment(name, value, file.path, line, text if whole_line else None)
+        )
 
     def _expand(self, file: _File, word: str, assigning: str = "") -> str:
         def lookup(name: str) -> str | None:
@@ -135,10 +146,8 @@ class ShellReader:
                 return UNKNOWN
             return self._values.get(name, self.env.get(name))
 
-        # The usual ways in which a script finds its own folder.
-        own_folder = r"""\$\(dirname "?\$\{?(BASH_SOURCE(\[0\])?|0)\}?"?\)|\(status dirname\)|\$\{0:A?:?h\}"""
         self._values["_folder"] = os.path.dirname(file.path)
-        return expand(re.sub(own_folder, "${_folder}", word), lookup, file.fish)
+        return expand(_OWN_FOLDER.sub("${_folder}", word), lookup, file.fish)
 
     def _paths(self, file: _File, word: str) -> list[str]:
         loop = re.fullmatch(r'"?\$\{?(\w+)\}?"?', word)

@@ -73,7 +73,9 @@ def _end_of_word(text: str, start: int, fish: bool) -> int:
             position = plain.end()
         elif text[position] == "$":
             position = _end_of_group(text, position + 1)
-        elif text[position] in "'\"`" or (text[position] == "(" and (fish or text[position - 1] == "=")):
+        elif text[position] in "'\"`" or (
+            text[position] == "(" and (fish or text[position - 1] == "=")
+        ):
             position = _end_of_group(text, position)
         else:
             break
@@ -121,7 +123,11 @@ def expand(word: str, lookup: Lookup, fish: bool = False, depth: int = 0) -> str
             part = _parameter(word[position + 2 : end - 1], lookup, depth) if braced else UNKNOWN
         elif match := _PART.match(word, position):
             end, part = match.end(), _simple_part(match, lookup, quoted)
-        elif char == "~" and not quoted and re.match(r"(^|:)~($|[/:])", word[max(position - 1, 0) : end + 1]):
+        elif (
+            char == "~"
+            and not quoted
+            and re.match(r"(^|:)~($|[/:])", word[max(position - 1, 0) : end + 1])
+        ):
             part = lookup("HOME") or UNKNOWN
         else:
             part = char

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..codec import map_text
 from ..knowledge.jax import keras3_takes_all_memory
-from ..knowledge.variables import FRACTION, is_relevant
+from ..knowledge.variables import FRACTION, PATH_LISTS, is_relevant
 from ..redaction import HIDDEN, is_secret, scrubber
 from ..snapshot import Origin, Snapshot, Variable
 from ..subject import LOADER_VARIABLES, Subject, changed
@@ -38,7 +38,9 @@ def predicted_timeline(subject: Subject, snapshot: Snapshot, python_env: Env | N
     if subject.python_env is not None and session and session.locks:
         final = _carry(start, subject.python_env)
         final = changed(final, {"JAX_PLATFORMS": session.locks.jax_platforms or None})
-        return Timeline(subject, _carry(start, subject.python_env), _carry(start, subject.python_env), final, {})
+        return Timeline(
+            subject, _carry(start, subject.python_env), _carry(start, subject.python_env), final, {}
+        )
     opened = changed(_after_keras3(start, snapshot), subject.late_changes)
     by_python = {n: v for n, v in _carry(start, python_env or start).items() if start.get(n) != v}
     return Timeline(subject, start, opened, {**opened, **by_python}, {})
@@ -88,7 +90,9 @@ def _after_keras3(env: Env, snapshot: Snapshot) -> Env:
     return changed(env, changes)
 
 
-def trace_culprits(subject: Subject, snapshot: Snapshot, names: Iterable[str]) -> tuple[Variable, ...]:
+def trace_culprits(
+    subject: Subject, snapshot: Snapshot, names: Iterable[str]
+) -> tuple[Variable, ...]:
     """The snapshot's variables, and these others that an experiment has shown to matter."""
     files, env = StartupFiles(subject, snapshot), subject.child_env()
     known = {variable.name for variable in snapshot.variables}
@@ -122,7 +126,11 @@ def _trace(name: str, timeline: Timeline, files: StartupFiles) -> Variable:
         return Variable(name, value, (Origin("opening"),), replaces)
     if name in subject.what_if and name not in LOADER_VARIABLES:
         return Variable(name, value, (Origin("what-if"),))
-    return Variable(name, value, files.origins(name, value))
+    origins = files.origins(name, value)
+    if not origins and not session and name not in PATH_LISTS:
+        # jaxcheck's own Python has run the same start-up code, before we could look.
+        origins = tuple(filter(None, [files.python_origin(name, value)]))
+    return Variable(name, value, origins)
 
 
 def _is_keras3s_doing(name: str, timeline: Timeline) -> bool:

@@ -41,7 +41,9 @@ def find_messages(lines: Sequence[str]) -> tuple[Message, ...]:
     found = []
     for known in KNOWN:
         matches = re.finditer(known.pattern.replace(" ?", "").replace(" ", ""), flat.text)
-        wanted = list(matches)[-1:] if known.kind.startswith("on-") else itertools.islice(matches, 1)
+        wanted = (
+            list(matches)[-1:] if known.kind.startswith("on-") else itertools.islice(matches, 1)
+        )
         for match in wanted:
             values = tuple(group or "" for group in match.groups())
             found.append((match.start(), Message(known.kind, flat.quote(match), values)))

@@ -16,12 +16,29 @@ KEPT_FROM_MIDDLE = 1 << 19
 LONGEST_LINE = 1 << 14
 
 # In the middle of a long log, only the surroundings of these are read.
-_SIGNS = ("rror", "nable to", "ailed", "NVIDIA", "Device(", "XLA_", "JAX_", "CUDA", "CuDNN", "jaxlib", "not found", "fault", "ptxas")
+_SIGNS = (
+    "rror",
+    "nable to",
+    "ailed",
+    "NVIDIA",
+    "Device(",
+    "XLA_",
+    "JAX_",
+    "CUDA",
+    "CuDNN",
+    "jaxlib",
+    "not found",
+    "fault",
+    "ptxas",
+)
 _AROUND = 300
 _HITS_PER_CHUNK = 100
 _DIGITS = str.maketrans("", "", "0123456789")
 
-_ESCAPES = re.compile(r"(?:\x1b|\\x1b|\\033|\^\[|␛|\ufffd)\[[0-9;?]{0,30}[A-Za-z]|\x1b\][^\x07\x1b]{0,500}(?:\x07|\x1b\\)")
+_ESCAPES = re.compile(
+    r"(?:\x1b|\\x1b|\\033|\^\[|␛|\ufffd)\[[0-9;?]{0,30}[A-Za-z]|\x1b\][^\x07\x1b]{0,500}(?:\x07|"
+    r"\x1b\\)"
+)
 _PREFIX = re.compile(
     r"""(?:[ \t]{0,8}(?:
         \#> | \#\#(?=\s) | >(?!=)                                   # knitr, reprex, quoting
@@ -43,7 +60,9 @@ def text_chunks(file: IO[bytes], name: str) -> Iterator[str]:
     text = decoder.decode(data).removeprefix("\ufeff")
     sample = text[:8192]
     odd = len(re.findall(r"[\x00-\x06\x0e-\x1a\x1c-\x1f\ue000-\uf8ff]|\ufffd(?!\[)", sample))
-    if odd > max(len(sample) // 20, 4) or data.startswith((b"\x1f\x8b", b"PK\x03\x04", b"\x7fELF", b"%PDF")):
+    if odd > max(len(sample) // 20, 4) or data.startswith(
+        (b"\x1f\x8b", b"PK\x03\x04", b"\x7fELF", b"%PDF")
+    ):
         raise UsageError(f"{name} is not text. If it is compressed, unpack it first.")
     while data:
         yield text
@@ -72,7 +91,9 @@ def _keep_signs(text: str, kept: dict[str, str]) -> None:
         for _ in range(_HITS_PER_CHUNK):
             if position < 0 or len(kept) * 2 * _AROUND > KEPT_FROM_MIDDLE:
                 break
-            start = max(text.rfind("\n", max(position - _AROUND, 0), position) + 1, position - _AROUND)
+            start = max(
+                text.rfind("\n", max(position - _AROUND, 0), position) + 1, position - _AROUND
+            )
             line = text[start : position + _AROUND].partition("\n")[0]
             kept.setdefault(line.translate(_DIGITS), text[start : position + _AROUND])
             position = text.find(sign, start + len(line) + 1)

@@ -111,7 +111,9 @@ class Rehearsal:
         return {
             "final_env": self.containment.users_env(),
             "setters": self.containment.setters,
-            "options": {} if self.plan["force_cpu"] else {o: process.jax_option(o) for o in options},
+            "options": {}
+            if self.plan["force_cpu"]
+            else {o: process.jax_option(o) for o in options},
             "imported": [name for name in FRAMEWORKS if name in sys.modules],
             "mapped": process.mapped_libraries(),
         }

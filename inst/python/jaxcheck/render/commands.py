@@ -7,15 +7,9 @@ from dataclasses import replace
 
 from ..redaction import HIDDEN
 from ..report import Action, Fix, Report
-from ..snapshot import Snapshot
+from ..snapshot import Session, Snapshot
 from .installers import INSTALLS, managed_lines, shell_lines
 from .quoting import r_name, r_string, shell_word
-
-# Where a fix goes, for an R user.
-_PLACES = {
-    "restart": "Restart R first.",
-    "launch": "Do this in the shell, then start R from there. .Renviron is too late for it.",
-}
 
 
 def with_commands(report: Report) -> Report:
@@ -35,17 +29,26 @@ def spell(fix: Fix, snapshot: Snapshot) -> Fix:
     lines = r_lines(fix, snapshot) if in_r else _shell_lines(fix, snapshot)
     if not lines:
         return fix
-    summary = fix.summary
-    if snapshot.session and fix.when in _PLACES:
-        place = _PLACES[fix.when]
-        if fix.when == "launch" and snapshot.session.front_end == "rstudio-server":
-            place = "RStudio Server takes it from /etc/rstudio/rserver.conf (rsession-ld-library-path), not the shell."
-        summary = f"{summary} {place}"
-    elif in_r and not snapshot.session.locks and any(a.kind in ("set", "unset", "preload") for a in fix.actions):
-        if not any(action.kind == "opening" for action in fix.actions):
-            summary += " Run it before anything starts Python; no restart is needed."
+    summary = " ".join(filter(None, (fix.summary, _where(fix, snapshot.session))))
     language = "r" if in_r else snapshot.host.shell
     return replace(fix, summary=summary, command="\n".join(lines), language=language)
+
+
+def _where(fix: Fix, session: Session | None) -> str | None:
+    """Where a fix goes, for an R user, and whether R must restart."""
+    if session is None:
+        return None
+    if fix.when == "launch" and session.front_end == "rstudio-server":
+        return "For RStudio Server, it goes in /etc/rstudio/rserver.conf: rsession-ld-library-path."
+    if fix.when == "launch":
+        return "Do this in the shell, then start R from there. .Renviron is too late for it."
+    if fix.when == "restart":
+        return "Restart R first."
+    kinds = {action.kind for action in fix.actions}
+    if not kinds & {"set", "unset", "preload"}:
+        return None
+    early = not session.locks and "opening" not in kinds
+    return "Run it before anything starts Python. " * early + "No restart is needed."
 
 
 def _shell_lines(fix: Fix, snapshot: Snapshot) -> list[str]:
@@ -84,7 +87,9 @@ def r_lines(fix: Fix, snapshot: Snapshot) -> list[str]:
         elif action.kind == "preload":
             lines += [f"dyn.load({r_string(path)})" for path in action.values]
         elif action.kind in INSTALLS and session.managed:
-            lines += [line for line in (*opening, *managed_lines(action, session)) if line not in lines]
+            lines += [
+                line for line in (*opening, *managed_lines(action, session)) if line not in lines
+            ]
         elif action.kind in INSTALLS:
             lines += [f"system({r_string(line)})" for line in shell_lines(action, snapshot, False)]
             lines += _after_new_environment(lines)

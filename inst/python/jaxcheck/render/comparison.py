@@ -13,7 +13,11 @@ from .quoting import printable
 
 def render(comparison: Comparison, style: str) -> str:
     if style == "json":
-        fields = {"schema": SCHEMA, "groups": comparison.groups, "differences": comparison.differences}
+        fields = {
+            "schema": SCHEMA,
+            "groups": comparison.groups,
+            "differences": comparison.differences,
+        }
         return json.dumps({name: encode(value) for name, value in fields.items()}, indent=2)
     text = "\n".join(map(printable, _lines(comparison)))
     if style == "markdown":
@@ -34,15 +38,26 @@ def _lines(comparison: Comparison) -> list[str]:
     if len(groups) == 1 and not odd:
         lines = ["These reports are alike."]
     else:
-        lines = [f"Odd one{'s' * (len(odd) > 1)} out: {', '.join(odd)}" if odd else "These reports differ."]
+        lines = [
+            f"Odd one{'s' * (len(odd) > 1)} out: {', '.join(odd)}"
+            if odd
+            else "These reports differ."
+        ]
     for group in groups:
         ids = f"  [{', '.join(group.findings)}]" if group.findings else ""
         lines += ["", ", ".join(group.members), f"  {group.status}: {group.summary}{ids}"]
     heading = None
     for difference in comparison.differences:
-        wanted = "Differences that a finding rests on" if difference.findings else "Other differences"
+        wanted = (
+            "Differences that a finding rests on" if difference.findings else "Other differences"
+        )
         lines += ["", wanted] * (wanted != heading)
         heading = wanted
-        lines.append(f"  {difference.fact}" + (f"  [{', '.join(difference.findings)}]" if difference.findings else ""))
-        lines += [f"    {_label(group)}: {value}" for group, value in zip(groups, difference.values)]
+        lines.append(
+            f"  {difference.fact}"
+            + (f"  [{', '.join(difference.findings)}]" if difference.findings else "")
+        )
+        lines += [
+            f"    {_label(group)}: {value}" for group, value in zip(groups, difference.values)
+        ]
     return lines

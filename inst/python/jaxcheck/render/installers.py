@@ -11,7 +11,11 @@ from .quoting import r_string, shell_word
 INSTALLS = ("install", "reinstall", "uninstall", "conda")
 NEW_ENVIRONMENT = "~/.virtualenvs/jax"
 
-_PIP = {"install": "install", "reinstall": "install --force-reinstall --no-deps", "uninstall": "uninstall -y"}
+_PIP = {
+    "install": "install",
+    "reinstall": "install --force-reinstall --no-deps",
+    "uninstall": "uninstall -y",
+}
 _UV = {"install": "install", "reinstall": "install --reinstall --no-deps", "uninstall": "uninstall"}
 
 
@@ -25,7 +29,9 @@ def shell_lines(action: Action, snapshot: Snapshot, fish: bool) -> list[str]:
         tool = next((name for name in ("mamba", "conda", "micromamba") if name in tools), "conda")
         # Without a GPU in sight, conda refuses CUDA builds unless told otherwise.
         blind = "env CONDA_OVERRIDE_CUDA=13 " if snapshot.options.expect == "gpu-later" else ""
-        return [f"{blind}{tool} install -p {shell_word(python.prefix, fish)} -c conda-forge {packages}"]
+        return [
+            f"{blind}{tool} install -p {shell_word(python.prefix, fish)} -c conda-forge {packages}"
+        ]
     has_jax = snapshot.installation is not None and snapshot.installation.get("jax") is not None
     if python.externally_managed and not has_jax:  # the system's pip would refuse
         return [
@@ -50,9 +56,14 @@ def managed_lines(action: Action, session: Session) -> list[str]:
     if action.kind == "uninstall":
         return []
     if action.kind == "reinstall":
-        return ['unlink(tools::R_user_dir("reticulate", "cache"), recursive = TRUE)  # or: uv cache clean']
+        return [
+            'unlink(tools::R_user_dir("reticulate", "cache"), recursive = TRUE)  # or: uv cache '
+            "clean"
+        ]
     lines = [f"reticulate::py_require({vector(list(action.values))})"]
     replaces_jax = any(re.match(r"jax($|[\[=<>])", value) for value in action.values)
-    if replaces_jax and (old := [r for r in session.requirements if re.match(r"jax($|[\[=<>!])", r)]):
+    if replaces_jax and (
+        old := [r for r in session.requirements if re.match(r"jax($|[\[=<>!])", r)]
+    ):
         lines.insert(0, f'reticulate::py_require({vector(old)}, action = "remove")')
     return lines

@@ -28,7 +28,11 @@ def anonymous(text: str, host: Host) -> str:
             before, after = r"""(?<=[/\\@="'])""", r"(?=[/\\@])"
             word = re.escape(name)
             pattern = rf"{before}{word}{_FOLDER_END}|(?<![\w.-]){word}{after}"
-            if not re.fullmatch("root|user|gpu|cpu|jax|cuda|nvidia|keras|python|docker|host|home|ubuntu", name, re.IGNORECASE):
+            if not re.fullmatch(
+                "root|user|gpu|cpu|jax|cuda|nvidia|keras|python|docker|host|home|ubuntu",
+                name,
+                re.IGNORECASE,
+            ):
                 pattern = rf"(?<![\w.-]){word}{_FOLDER_END}" if len(name) > 3 else pattern
             text = re.sub(pattern, label, text)
     return text
@@ -41,7 +45,11 @@ def fenced(text: str, language: str = "text") -> str:
 
 def _inline(text: str) -> str:
     """Text that no Markdown, HTML, mention or issue reference can come out of."""
-    return re.sub(r"[\\`*\[\]<>&|~@#$!]|(?<!\w)_|_(?!\w)|:(?=//)", lambda m: f"&#{ord(m[0])};", printable(text))
+    return re.sub(
+        r"[\\`*\[\]<>&|~@#$!]|(?<!\w)_|_(?!\w)|:(?=//)",
+        lambda m: f"&#{ord(m[0])};",
+        printable(text),
+    )
 
 
 def _block(lines: list[str]) -> str:
@@ -65,13 +73,25 @@ def render(report: Report) -> str:
     report = map_text(report, lambda text: anonymous(text, host))
     parts = [f"**{_inline(report.summary)}**"]
     if report.findings:
-        parts.append("\n".join(f"- {f.severity}: {_inline(f.title)} (`{f.id}`)" for f in report.findings))
+        parts.append(
+            "\n".join(f"- {f.severity}: {_inline(f.title)} (`{f.id}`)" for f in report.findings)
+        )
     for finding in report.findings:
-        lines = [*finding.evidence, "", *(line for fix in finding.fixes for line in _fix_lines(fix))]
+        lines = [
+            *finding.evidence,
+            "",
+            *(line for fix in finding.fixes for line in _fix_lines(fix)),
+        ]
         parts.append(_folded(f"{finding.id}: evidence and fixes", _block(lines)))
     stages = [f"{stage.status:<8} {stage.name:<10} {stage.summary}" for stage in report.stages]
     facts = [f"{name}: {value}" for name, value in facts_of(report).items()]
-    parts.append(_folded(f"Stages and facts (jaxcheck {__version__})", _block([*stages, "", *facts])))
+    parts.append(
+        _folded(f"Stages and facts (jaxcheck {__version__})", _block([*stages, "", *facts]))
+    )
     if report.snapshot.rehearsal and report.snapshot.rehearsal.output:
-        parts.append(_folded("What the rehearsal printed", _block(report.snapshot.rehearsal.output.splitlines())))
+        parts.append(
+            _folded(
+                "What the rehearsal printed", _block(report.snapshot.rehearsal.output.splitlines())
+            )
+        )
     return "\n\n".join(parts)

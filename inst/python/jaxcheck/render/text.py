@@ -10,7 +10,15 @@ from typing import NamedTuple
 from ..report import Finding, Fix, Report, Stage
 from .quoting import printable
 
-_SYMBOLS = {"passed": "✔", "ok": "✔", "warning": "!", "failed": "✖", "error": "✖", "skipped": "-", "note": "i"}
+_SYMBOLS = {
+    "passed": "✔",
+    "ok": "✔",
+    "warning": "!",
+    "failed": "✖",
+    "error": "✖",
+    "skipped": "-",
+    "note": "i",
+}
 _ASCII = {"✔": "v", "✖": "x"}
 _COLOURS = {"✔": 32, "!": 33, "✖": 31, "-": 2, "i": 36}
 _NAME_WIDTH = 10
@@ -26,8 +34,9 @@ class Style(NamedTuple):
 def render(report: Report, style: Style | None = None) -> str:
     page = _Page(style or Style(), report.snapshot.host.home)
     page.marked(report.status, report.summary)
-    page.blank()
-    page.stages([s for s in report.stages if s.name != "session" or report.snapshot.session or s.status != "skipped"])
+    if report.snapshot.log is None:  # of a pasted text, the stages would say nothing more
+        page.blank()
+        page.stages(report.stages if report.snapshot.session else report.stages[1:])
     for finding in report.findings:
         page.finding(finding)
     if report.plan:
@@ -36,7 +45,9 @@ def render(report: Report, style: Style | None = None) -> str:
     if page.style.verbose and report.snapshot.rehearsal and report.snapshot.rehearsal.output:
         page.blank()
         page.lines.append("What the rehearsal printed:")
-        page.lines += [f"  {printable(line)}" for line in report.snapshot.rehearsal.output.splitlines()]
+        page.lines += [
+            f"  {printable(line)}" for line in report.snapshot.rehearsal.output.splitlines()
+        ]
     return "\n".join(page.lines)
 
 
@@ -52,7 +63,13 @@ class _Page:
     def wrap(self, text: str, indent: int, hang: int) -> list[str]:
         if self.home:
             text = re.sub(rf"(?<![\w/.\"-]){re.escape(self.home)}(?=/)", "~", text)
-        wrapper = textwrap.TextWrapper(self.style.width, " " * indent, " " * hang, break_long_words=False, break_on_hyphens=False)
+        wrapper = textwrap.TextWrapper(
+            self.style.width,
+            " " * indent,
+            " " * hang,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
         return wrapper.wrap(printable(text))
 
     def marked(self, status: str, text: str, hang: int = 2) -> None:
@@ -63,13 +80,19 @@ class _Page:
         first, *rest = self.wrap(text, 2, hang)
         self.lines += [shown + first[1:], *rest]
 
-    def stages(self, stages: list[Stage]) -> None:
-        for _, run in itertools.groupby(stages, lambda s: s.summary if s.status == "skipped" else s):
+    def stages(self, stages: tuple[Stage, ...]) -> None:
+        for _, run in itertools.groupby(
+            stages, lambda s: s.summary if s.status == "skipped" else s
+        ):
             first, *others = run
             if others:
-                self.marked("skipped", f"{', '.join(s.name for s in (first, *others))}: {first.summary}")
+                self.marked(
+                    "skipped", f"{', '.join(s.name for s in (first, *others))}: {first.summary}"
+                )
             else:
-                self.marked(first.status, f"{first.name:<{_NAME_WIDTH}} {first.summary}", _NAME_WIDTH + 3)
+                self.marked(
+                    first.status, f"{first.name:<{_NAME_WIDTH}} {first.summary}", _NAME_WIDTH + 3
+                )
 
     def finding(self, finding: Finding) -> None:
         self.blank()
@@ -80,7 +103,9 @@ class _Page:
             self.lines += self.wrap(line, 2, 4)
         for index, fix in enumerate(finding.fixes):
             self.lines += [""] * (index == 0)
-            self.fix(fix, "Fix" if index == 0 else "Then" if fix.when == "lasting" else "Or", 2)
+            first = all(earlier.when == "check" for earlier in finding.fixes[:index])
+            label = "Fix" if first else "Then" if fix.when == "lasting" else "Or"
+            self.fix(fix, "Check" if fix.when == "check" else label, 2)
 
     def fix(self, fix: Fix, label: str, indent: int) -> None:
         label = "Tried, no help" if fix.verified is False else label

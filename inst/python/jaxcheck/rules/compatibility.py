@@ -22,12 +22,16 @@ def _named(gpu: Gpu) -> str:
 
 
 def toolkit_parts(case: Case) -> dict[str, tuple[str, str]]:
-    """The parts whose version is a CUDA version, by wheel name: what to call each, and that version."""
+    """The parts that are numbered as CUDA is, by wheel name: a label and the version."""
     build, compiler = case.build, case.snapshot.compiler
     if build is None:
         return {}
     parts = {}
-    for wheel, stem in (("nvidia-cuda-nvcc", ""), ("nvidia-cublas", "cublas"), ("nvidia-cuda-runtime", "cudart")):
+    for wheel, stem in (
+        ("nvidia-cuda-nvcc", ""),
+        ("nvidia-cublas", "cublas"),
+        ("nvidia-cuda-runtime", "cudart"),
+    ):
         name, library = cuda.wheel_name(wheel, build.major), case.library(stem)
         file = library.loaded if library else None
         if not stem and compiler:
@@ -58,19 +62,28 @@ def driver_runs_this_cuda(case: Case) -> Iterator[Finding]:
     if not too_old:
         return
     ceiling = f" runs CUDA up to {case.driver_cuda}" if case.driver_cuda else " is older"
-    fixes = [Fix(f"Upgrade the NVIDIA driver{f' to {floor} or later' if floor else ''}. This needs root.")]
+    fixes = [
+        Fix(
+            f"Upgrade the NVIDIA driver{f' to {floor} or later' if floor else ''}. This needs root."
+        )
+    ]
     if build.major > 12 and supports(case, 12):
-        fixes.insert(0, install_jax(case, "Switch to JAX's CUDA 12 build, which this driver runs.", 12))
+        fixes.insert(
+            0, install_jax(case, "Switch to JAX's CUDA 12 build, which this driver runs.", 12)
+        )
     yield Finding(
         "driver-too-old",
         "error",
         f"The driver is too old for CUDA {build.major}",
-        (f"JAX here is built for CUDA {build.major}{f', which needs driver {floor} or later' if floor else ''}.",
-         f"Driver {case.driver_version}{ceiling}."),
+        (
+            "JAX here is built for CUDA "
+            f"{build.major}{f', which needs driver {floor} or later' if floor else ''}.",
+            f"Driver {case.driver_version}{ceiling}.",
+        ),
         tuple(fixes),
         breaks=_RUNNING,
         device="none",
-    )  # fmt: skip
+    )
 
 
 def driver_reads_cuda11_code(case: Case) -> Iterator[Finding]:
@@ -81,12 +94,20 @@ def driver_reads_cuda11_code(case: Case) -> Iterator[Finding]:
             "driver-behind-compiler",
             "note",
             "The driver may not load what this CUDA compiler makes",
-            (f"{ptxas.path} is CUDA {shorten(ptxas.version)}; the driver runs CUDA up to {case.driver_cuda}.",
-             'Old JAX releases can then fail with "no kernel image is available".'),
-            (Fix("Upgrade the driver, or add --xla_gpu_force_compilation_parallelism=1 to XLA_FLAGS."),),
+            (
+                f"{ptxas.path} is CUDA {shorten(ptxas.version)}; the driver runs CUDA up to "
+                f"{case.driver_cuda}.",
+                'Old JAX releases can then fail with "no kernel image is available".',
+            ),
+            (
+                Fix(
+                    "Upgrade the driver, or add --xla_gpu_force_compilation_parallelism=1 to "
+                    "XLA_FLAGS."
+                ),
+            ),
             breaks=ON_DEVICE,
             suspect="kernel image|ptx",
-        )  # fmt: skip
+        )
 
 
 def gpu_is_not_too_old(case: Case) -> Iterator[Finding]:
@@ -105,14 +126,25 @@ def gpu_is_not_too_old(case: Case) -> Iterator[Finding]:
             evidence = f"{_named(gpu)}. JAX for CUDA {build.major} needs {oldest} or more."
             title = f"This GPU is too old for CUDA {build.major}"
             yield Finding("gpu-too-old", "error", title, (evidence,), (fix,), _RUNNING)
-        elif older(gpu.capability, "7.5") and older(gpus.LAST_CUDNN_BEFORE_TURING, shorten(cudnn_version, 3)):
+        elif older(gpu.capability, "7.5") and older(
+            gpus.LAST_CUDNN_BEFORE_TURING, shorten(cudnn_version, 3)
+        ):
             last = gpus.LAST_CUDNN_BEFORE_TURING
             yield Finding(
                 "cudnn-too-new-for-gpu",
                 "warning",
                 "This cuDNN has probably dropped support for this GPU",
-                (f"{_named(gpu)}. Users report that cuDNN after {last} needs 7.5; this is {shorten(cudnn_version)}.",),
-                (install(case, "Go back to the last cuDNN that is known to work.", f"nvidia-cudnn-cu12=={last}.*"),),
+                (
+                    f"{_named(gpu)}. Users report that cuDNN after {last} needs 7.5; this is "
+                    f"{shorten(cudnn_version)}.",
+                ),
+                (
+                    install(
+                        case,
+                        "Go back to the last cuDNN that is known to work.",
+                        f"nvidia-cudnn-cu12=={last}.*",
+                    ),
+                ),
                 breaks=("convolution",),
                 suspect="DNN",
             )
@@ -129,26 +161,40 @@ def gpu_is_not_too_new(case: Case) -> Iterator[Finding]:
         behind = {
             name: part
             for name, part in toolkit_parts(case).items()
-            if older(part[1], first if "nvcc" in name else family) and ("nvcc" in name or at_least(family, "12"))
+            if older(part[1], first if "nvcc" in name else family)
+            and ("nvcc" in name or at_least(family, "12"))
         }
         other_major = build.major < release(first)[0]
-        old_jax = at_least(gpu.capability, gpus.BLACKWELL) and older(case.jaxlib, gpus.FIRST_BLACKWELL_JAX)
+        old_jax = at_least(gpu.capability, gpus.BLACKWELL) and older(
+            case.jaxlib, gpus.FIRST_BLACKWELL_JAX
+        )
         if not (behind or other_major or old_jax):
             continue
         evidence = [f"{_named(gpu)}, and needs CUDA {first} or later."]
         evidence += [f"{label} is CUDA {shorten(version)}." for label, version in behind.values()]
         evidence += dict.fromkeys(line for name in behind for line in holders_of(case, name))
         if old_jax:
-            evidence.append(f"JAX has kernels for it from {gpus.FIRST_BLACKWELL_JAX}; this is {case.jaxlib}.")
-        evidence.append("JAX does not check this: it starts, then fails when it compiles or computes.")
+            evidence.append(
+                f"JAX has kernels for it from {gpus.FIRST_BLACKWELL_JAX}; this is {case.jaxlib}."
+            )
+        evidence.append(
+            "JAX does not check this: it starts, then fails when it compiles or computes."
+        )
         if other_major or old_jax or not uses_wheels(case):
-            fixes: tuple[Fix, ...] = (install_jax(case, "Install a JAX that supports it, with its own CUDA.", max(release(first)[0], build.major, 12)),)
+            fixes: tuple[Fix, ...] = (
+                install_jax(
+                    case,
+                    "Install a JAX that supports it, with its own CUDA.",
+                    max(release(first)[0], build.major, 12),
+                ),
+            )
         else:
             fixes = upgrade_wheels(case, *_raised(case, first, family))
         yield Finding(
             "gpu-too-new",
             "error" if behind or other_major else "warning",
-            f"This GPU is newer than the installed CUDA{'' if behind or other_major else ' plugin'}",
+            "This GPU is newer than the installed "
+            f"CUDA{'' if behind or other_major else ' plugin'}",
             tuple(evidence),
             fixes,
             breaks=_RUNNING,
@@ -159,11 +205,25 @@ def gpu_is_not_too_new(case: Case) -> Iterator[Finding]:
 
 def _raised(case: Case, first: str, family: str) -> list[str]:
     """NVIDIA's wheels link to each other, so they move together."""
-    same_numbering = ("nvidia-cublas", "nvidia-cuda-runtime", "nvidia-cuda-cupti", "nvidia-cuda-nvrtc", "nvidia-nvjitlink")
-    floors = {"nvidia-cuda-nvcc": first, **dict.fromkeys(same_numbering, family), **cuda.BLACKWELL_FLOORS}
+    same_numbering = (
+        "nvidia-cublas",
+        "nvidia-cuda-runtime",
+        "nvidia-cuda-cupti",
+        "nvidia-cuda-nvrtc",
+        "nvidia-nvjitlink",
+    )
+    floors = {
+        "nvidia-cuda-nvcc": first,
+        **dict.fromkeys(same_numbering, family),
+        **cuda.BLACKWELL_FLOORS,
+    }
     major = case.build.major if case.build else 12
     named = {cuda.wheel_name(wheel, major): floor for wheel, floor in floors.items()}
-    return [f"{name}>={floor}" for name, floor in named.items() if older(case.installed.version(name), floor)]
+    return [
+        f"{name}>={floor}"
+        for name, floor in named.items()
+        if older(case.installed.version(name), floor)
+    ]
 
 
 def supported_range(case: Case) -> str | None:
@@ -179,9 +239,15 @@ def supported_range(case: Case) -> str | None:
         known = [c for c in known if older(c, gpus.BLACKWELL)]
     cudnn = case.installed.version("nvidia-cudnn-cu12")
     dropped = older(gpus.LAST_CUDNN_BEFORE_TURING, shorten(cudnn, 3))
-    ends = ["7.5" if dropped else needs.oldest_capability, *([max(known, key=release)] if known else [])]
+    ends = [
+        "7.5" if dropped else needs.oldest_capability,
+        *([max(known, key=release)] if known else []),
+    ]
     named = [f"{c} ({gpus.EXAMPLES[c]})" if c in gpus.EXAMPLES else c for c in ends]
-    return f"driver {needs.oldest_driver} or later, and a GPU of compute capability {listed(named, last='to')}" + " or more" * (len(ends) == 1)
+    return (
+        f"driver {needs.oldest_driver} or later, and a GPU of compute capability "
+        f"{listed(named, last='to')}" + " or more" * (len(ends) == 1)
+    )
 
 
 RULES = (driver_runs_this_cuda, driver_reads_cuda11_code, gpu_is_not_too_old, gpu_is_not_too_new)

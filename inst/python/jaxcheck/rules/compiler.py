@@ -32,17 +32,32 @@ def compiler_is_present(case: Case) -> Iterator[Finding]:
         return
     # Recent XLA can compile through nvJitLink instead, and carries its own libdevice.
     if compiler.ptxas is None:
-        finding_id, name, places = "ptxas-missing", "ptxas", "the environment, PATH or /usr/local/cuda"
+        finding_id, name, places = (
+            "ptxas-missing",
+            "ptxas",
+            "the environment, PATH or /usr/local/cuda",
+        )
     elif compiler.libdevice is None:
-        finding_id, name, places = "libdevice-missing", "libdevice", "the environment or /usr/local/cuda"
+        finding_id, name, places = (
+            "libdevice-missing",
+            "libdevice",
+            "the environment or /usr/local/cuda",
+        )
     else:
         return
     evidence = [f"XLA compiles for the GPU with {name}, and there is none in {places}."]
     fixes: tuple[Fix, ...] = (_install_compiler(case),)
     if root := case.variable("CUDA_ROOT"):
         evidence += [f"{setting(root)} does not hold it either.", *who_set(case, root.name)]
-    yield Finding(finding_id, "warning", f"NVIDIA's {name} cannot be found", tuple(evidence), fixes,
-                  (*_COMPILING, "keras"), suspect="ptx|libdevice")  # fmt: skip
+    yield Finding(
+        finding_id,
+        "warning",
+        f"NVIDIA's {name} cannot be found",
+        tuple(evidence),
+        fixes,
+        (*_COMPILING, "keras"),
+        suspect="ptx|libdevice",
+    )
 
 
 def compiler_is_recent(case: Case) -> Iterator[Finding]:
@@ -50,10 +65,16 @@ def compiler_is_recent(case: Case) -> Iterator[Finding]:
     ptxas = compiler.ptxas if compiler else None
     if compiler is None or ptxas is None or build is None or build.major < 12:
         return
-    if compiler.through == "environment" and build.kind == "plugin" and release(ptxas.version)[0] == build.major:
+    if (
+        compiler.through == "environment"
+        and build.kind == "plugin"
+        and release(ptxas.version)[0] == build.major
+    ):
         return  # the wheel's version is judged with the other wheels
     needed = [gpus.FIRST_CUDA.get(gpu.capability or "") for gpu in case.judged_gpus]
-    dropped = [g for g in case.judged_gpus if older(g.capability, "7.5") and not older(ptxas.version, "13")]
+    dropped = [
+        g for g in case.judged_gpus if older(g.capability, "7.5") and not older(ptxas.version, "13")
+    ]
     if too_old := next((first for first in needed if older(ptxas.version, first)), None):
         severity, why = "error", f"This GPU needs ptxas {too_old} or later."
     elif dropped:
@@ -61,7 +82,11 @@ def compiler_is_recent(case: Case) -> Iterator[Finding]:
     elif older(ptxas.version, str(build.major)):
         severity, why = "error", f"JAX here is built for CUDA {build.major}."
     elif older(ptxas.version, _FIRST_SOUND_PTXAS) and not older(case.jaxlib, "0.4.36"):
-        severity, why = "warning", f"JAX asks for {_FIRST_SOUND_PTXAS} or later; older ones compile some operations wrongly."
+        severity, why = (
+            "warning",
+            f"JAX asks for {_FIRST_SOUND_PTXAS} or later; older ones compile some operations "
+            "wrongly.",
+        )
     else:
         return
     name = compiler.through if case.variable(compiler.through) else None
@@ -72,10 +97,17 @@ def compiler_is_recent(case: Case) -> Iterator[Finding]:
     if compiler.own and compiler.own != ptxas and name:
         evidence.insert(1, f"Hidden: {versioned(compiler.own)}, the environment's own")
         if name == "CUDA_ROOT":
-            fixes = change_variable(case, name, None, "Unset it, so that JAX uses its own compiler.")
+            fixes = change_variable(
+                case, name, None, "Unset it, so that JAX uses its own compiler."
+            )
         elif root := case.variable("CUDA_ROOT"):
-            evidence += [f"{setting(root)} holds no ptxas, so XLA looked further.", *who_set(case, root.name)]
-            fixes = change_variable(case, root.name, None, "Unset it, so that JAX uses its own compiler.")
+            evidence += [
+                f"{setting(root)} holds no ptxas, so XLA looked further.",
+                *who_set(case, root.name),
+            ]
+            fixes = change_variable(
+                case, root.name, None, "Unset it, so that JAX uses its own compiler."
+            )
         elif entry:
             fixes = drop_entry(case, name, entry)
     title = f"XLA will compile with ptxas {shorten(ptxas.version)}, which does not fit"

@@ -21,7 +21,13 @@ def _visibility_fixes(case: Case, variable: Variable, value: str | None) -> tupl
     """A GPU that a scheduler or a container hides is someone else's: never offer a way round."""
     if case.host.slurm == "job":
         mine = [o for o in variable.origins if o.kind in ("file", "session", "python", "opening")]
-        return (Fix("Do not set it yourself: leave the value that Slurm gives the job." if mine else "Ask Slurm for a GPU."),)
+        return (
+            Fix(
+                "Do not set it yourself: leave the value that Slurm gives the job."
+                if mine
+                else "Ask Slurm for a GPU."
+            ),
+        )
     if case.host.container and not variable.origins:
         return (Fix("Change it where the container is defined, if that GPU is yours to use."),)
     summary = "Unset it, to see every GPU." if value is None else "List only GPUs that exist."
@@ -58,10 +64,15 @@ def gpus_are_visible(case: Case) -> Iterator[Finding]:
             "visible-devices-cut",
             "warning",
             f"{VISIBLE_DEVICES} lists a GPU that does not exist",
-            (f"{setting(variable)} ends at {quoted(visible.stopped_at or '')}; the driver ignores the rest. {count}",
-             *who_set(case, VISIBLE_DEVICES)),
-            _visibility_fixes(case, variable, ",".join(entries[: entries.index(visible.stopped_at or "")])),
-        )  # fmt: skip
+            (
+                f"{setting(variable)} ends at {quoted(visible.stopped_at or '')}; the driver "
+                f"ignores the rest. {count}",
+                *who_set(case, VISIBLE_DEVICES),
+            ),
+            _visibility_fixes(
+                case, variable, ",".join(entries[: entries.index(visible.stopped_at or "")])
+            ),
+        )
 
 
 def libcuda_is_the_drivers(case: Case) -> Iterator[Finding]:
@@ -76,21 +87,38 @@ def libcuda_is_the_drivers(case: Case) -> Iterator[Finding]:
     if "/stubs/" in loaded.path or (init and init.code == 34):
         finding_id, title = "libcuda-stub", "A stub is loaded in place of the driver"
         why = "A toolkit's stub is for compiling. It cannot run anything."
-    elif displaced and not case.later and (
-        (differs and (consumer or older(loaded.version, module))) or (init and init.code in (803, 804, -1))
-    ) and not (libcuda.own and libcuda.own.version == loaded.version):  # fmt: skip
+    elif (
+        displaced
+        and not case.later
+        and (
+            (differs and (consumer or older(loaded.version, module)))
+            or (init and init.code in (803, 804, -1))
+        )
+        and not (libcuda.own and libcuda.own.version == loaded.version)
+    ):
         finding_id, title = "libcuda-shadowed", "Another libcuda hides the driver's own"
         why = f"It must match the kernel module, which is {module or 'another version'}."
     else:
         return
     evidence = [f"Loaded: {versioned(loaded)}" + f", through {libcuda.through}" * displaced, why]
     evidence += [f"The driver's own: {versioned(libcuda.own)}"] if libcuda.own else []
-    fixes: tuple[Fix, ...] = (Fix("Take its folder out of /etc/ld.so.conf.d and run `sudo ldconfig`."),)
+    fixes: tuple[Fix, ...] = (
+        Fix("Take its folder out of /etc/ld.so.conf.d and run `sudo ldconfig`."),
+    )
     if displaced:
         evidence += who_set(case, libcuda.through, libcuda.entry)
-        fixes = drop_entry(case, libcuda.through, libcuda.entry or "")
+        fixes = drop_entry(case, libcuda.through, libcuda.entry or "", *libcuda.next_entries)
     hides = ("cuinit-failed", "driver-too-old", "driver-version-mismatch", "wsl-linux-driver")
-    yield Finding(finding_id, "error", title, tuple(evidence), fixes, ("backend",), case.device_without_driver, hides=hides)
+    yield Finding(
+        finding_id,
+        "error",
+        title,
+        tuple(evidence),
+        fixes,
+        ("backend",),
+        case.device_without_driver,
+        hides=hides,
+    )
 
 
 def driver_starts(case: Case) -> Iterator[Finding]:
@@ -102,13 +130,24 @@ def driver_starts(case: Case) -> Iterator[Finding]:
         evidence = [f"cuInit, the first call of any CUDA program, returns {init.code}."]
         fix = Fix("Reboot. If that does not help, reinstall the NVIDIA driver.")
         if known:
-            evidence = [f"{evidence[0][:-1]} (CUDA_ERROR_{known.name}).", f"Most likely {known.likely_cause}."]
+            evidence = [
+                f"{evidence[0][:-1]} (CUDA_ERROR_{known.name}).",
+                f"Most likely {known.likely_cause}.",
+            ]
             fix = shell_fix(known.advice, known.command)
         elif init.code < 0:
             evidence = [f"The driver's library could not be called: {init.message}"]
         title = "The NVIDIA driver does not start"
-        yield Finding("cuinit-failed", "error", title, tuple(evidence), (fix,), ("backend",),
-                      case.device_without_driver, hides=("nvidia-smi-failed",))  # fmt: skip
+        yield Finding(
+            "cuinit-failed",
+            "error",
+            title,
+            tuple(evidence),
+            (fix,),
+            ("backend",),
+            case.device_without_driver,
+            hides=("nvidia-smi-failed",),
+        )
     if smi and not smi.gpus and not (init and init.uuids) and case.has_card:
         yield Finding(
             "nvidia-smi-failed",
@@ -124,11 +163,16 @@ def driver_starts(case: Case) -> Iterator[Finding]:
 def gpu_accepts_work(case: Case) -> Iterator[Finding]:
     own_pid = case.locks.pid if case.locks else None
     for gpu in case.gpus[:1] if case.wants_gpu and not case.later else ():
-        others = [f"{user.name} (pid {user.pid})".strip() for user in gpu.users if user.pid != own_pid]
+        others = [
+            f"{user.name} (pid {user.pid})".strip() for user in gpu.users if user.pid != own_pid
+        ]
         mode = (gpu.compute_mode or "").lower()
         if mode == "prohibited" or (mode.startswith("exclusive") and others):
             held = f", and {listed(others)} has it" if mode != "prohibited" else ""
-            reset = shell_fix("Have it set to the default mode. This needs root.", f"sudo nvidia-smi -i {gpu.index} -c DEFAULT")
+            reset = shell_fix(
+                "Have it set to the default mode. This needs root.",
+                f"sudo nvidia-smi -i {gpu.index} -c DEFAULT",
+            )
             yield Finding(
                 "compute-mode-blocks",
                 "error",
@@ -144,8 +188,16 @@ def gpu_accepts_work(case: Case) -> Iterator[Finding]:
                 "mig-without-instance",
                 "error",
                 "The GPU is in MIG mode, with no instance to use",
-                (f"GPU {gpu.index} ({gpu.name}) is set to be split into instances, and none is listed.",),
-                (shell_fix("Have an instance created, or MIG turned off. This needs root.", f"sudo nvidia-smi -i {gpu.index} -mig 0"),),
+                (
+                    f"GPU {gpu.index} ({gpu.name}) is set to be split into instances, and none is "
+                    "listed.",
+                ),
+                (
+                    shell_fix(
+                        "Have an instance created, or MIG turned off. This needs root.",
+                        f"sudo nvidia-smi -i {gpu.index} -mig 0",
+                    ),
+                ),
                 breaks=("backend",),
                 device=case.device_without_driver,
                 hides=("cuinit-failed",),

@@ -9,7 +9,7 @@ from ..report import Action, Fix
 from ..snapshot import Origin
 from ..subject import LOADER_VARIABLES
 from .case import Case
-from .wording import origins_of, place
+from .wording import listed, origins_of, place
 
 
 def shell_fix(summary: str, command: str | None = None) -> Fix:
@@ -38,7 +38,9 @@ def change_variable(case: Case, name: str, value: str | None, summary: str) -> t
         where = f"at {place(by_python)}" if by_python.path else "in sitecustomize or a .pth file"
         return (Fix(f"Change or remove the Python code that sets {name}, {where}."),)
     after = any(origin.kind in ("keras3", "opening") for origin in origins)
-    lines = [_correct_line(o, variable.value, value) for o in origins if variable and o.kind == "file"]
+    lines = [
+        _correct_line(o, variable.value, value) for o in origins if variable and o.kind == "file"
+    ]
     return (variable_fix(case, name, value, summary, after_opening=after), *lines)
 
 
@@ -68,17 +70,24 @@ def _is_locked(case: Case, name: str) -> bool:
     return locks.platform is not None or (locks.jax_imported and read_at_import)
 
 
-def drop_entry(case: Case, name: str, entry: str) -> tuple[Fix, ...]:
-    """Take one entry out of a path list and keep the others."""
+def drop_entry(case: Case, name: str, *entries: str) -> tuple[Fix, ...]:
+    """Take entries out of a path list and keep the others."""
     variable = case.variable(name)
     if variable is None:
         return ()
-    kept = [other for other in entries_of(name, variable.value) if other.rstrip("/") != entry.rstrip("/")]
-    what = entry or "the empty entry, which means the working directory,"
-    summary = f"Take {what} off {name}." + (" This keeps your other entries." if any(kept) else "")
+    entries = tuple(dict.fromkeys(entries))
+    dropped = {entry.rstrip("/") for entry in entries}
+    kept = [entry for entry in entries_of(name, variable.value) if entry.rstrip("/") not in dropped]
+    what = listed(entry or "the empty entry (the working directory)" for entry in entries)
+    summary = f"Take {what} off {name}." + " This keeps your other entries." * any(kept)
     fix = variable_fix(case, name, ":".join(kept) if any(kept) else None, summary)
-    origins = (origin for origin in origins_of(variable, entry) if origin.kind == "file")
-    return (fix, *(_drop_from_line(origin, entry) for origin in origins))
+    lines = [
+        _drop_from_line(origin, entry)
+        for entry in entries
+        for origin in origins_of(variable, entry)
+        if origin.kind == "file"
+    ]
+    return (fix, *lines)
 
 
 def _edit(summary: str, origin: Origin, new_text: str | None) -> Fix:

@@ -10,20 +10,37 @@ from ..knowledge.catalog import catalog
 from ..report import Finding, Report
 from ..snapshot import Gap, Snapshot
 from . import (
-    access, compatibility, compiler, driver, keras, libraries, locks, managed, memory,
-    memory_settings, messages, packages, plugins, python, session, settings, symptoms,
-)  # fmt: skip
+    access,
+    compatibility,
+    compiler,
+    driver,
+    embedding,
+    keras,
+    libraries,
+    locks,
+    managed,
+    memory,
+    memory_settings,
+    messages,
+    packages,
+    plugins,
+    python,
+    session,
+    settings,
+    shadowing,
+    symptoms,
+)
 from .case import Case
 from .stages import stages_of
 from .verdict import device_of, summary_of
 
 MODULES: dict[str, tuple[ModuleType, ...]] = {
-    "session": (session, managed, locks),
+    "session": (session, embedding, managed, locks),
     "python": (python,),
     "packages": (packages, plugins),
     "settings": (settings, memory_settings),
     "driver": (access, driver, compatibility),
-    "libraries": (libraries, compiler),
+    "libraries": (shadowing, libraries, compiler),
     "backend": (symptoms,),
     "memory": (memory,),
     "keras": (keras,),
@@ -38,10 +55,14 @@ def judge(snapshot: Snapshot) -> Report:
     obstacles = findings
     if not case.wants_gpu and case.has_card:
         # Where JAX will land does not depend on where the user hopes that it will.
-        obstacles = findings_of(Case(replace(snapshot, options=replace(case.options, expect="gpu"))))[0]
+        obstacles = findings_of(
+            Case(replace(snapshot, options=replace(case.options, expect="gpu")))
+        )[0]
     device = device_of(case, obstacles)
     stages = stages_of(case, findings, (*snapshot.gaps, *gaps))
-    return Report(status, device, summary_of(case, findings, device), stages, tuple(findings), snapshot)
+    return Report(
+        status, device, summary_of(case, findings, device), stages, tuple(findings), snapshot
+    )
 
 
 def findings_of(case: Case) -> tuple[list[Finding], list[Gap]]:
@@ -52,7 +73,9 @@ def findings_of(case: Case) -> tuple[list[Finding], list[Gap]]:
             try:
                 findings += list(rule(case))
             except Exception as error:
-                gaps.append(Gap(stage, f"the rule {rule.__name__} failed ({type(error).__name__}: {error})"))
+                gaps.append(
+                    Gap(stage, f"the rule {rule.__name__} failed ({type(error).__name__}: {error})")
+                )
     findings = sorted((_unless_refuted(case, f) for f in findings), key=_order)
     findings = _explain_failures(case, _without_consequences(findings))
     findings = _explain_failures(case, [*findings, *messages.readings(case, findings)])

@@ -23,12 +23,22 @@ class Backend(NamedTuple):
 
 
 def uses_keras(case: Case) -> bool:
-    return case.options.keras and not (case.log and not case.value("KERAS_BACKEND")) and at_least(case.installed.version("keras"), "3")
+    return (
+        case.options.keras
+        and not (case.log and not case.value("KERAS_BACKEND"))
+        and at_least(case.installed.version("keras"), "3")
+    )
 
 
 def _keras3_is_loaded(case: Case) -> bool:
     session = case.session
-    return bool(session and ("keras3" in session.packages_loaded or (session.own_opening and "keras3" in " ".join(session.opening))))
+    return bool(
+        session
+        and (
+            "keras3" in session.packages_loaded
+            or (session.own_opening and "keras3" in " ".join(session.opening))
+        )
+    )
 
 
 def backend_of(case: Case) -> Backend:
@@ -39,8 +49,14 @@ def backend_of(case: Case) -> Backend:
     if variable and variable.value:
         return Backend(variable.value, True, (setting(variable), *who_set(case, variable.name)))
     if file and file.backend is not None:
-        return Backend(file.backend, file.backend != "tensorflow", (f"{file.path} names {quoted(file.backend)}.",))
-    return Backend("tensorflow", False, ("KERAS_BACKEND is unset, and Keras's default is TensorFlow.",))
+        return Backend(
+            file.backend,
+            file.backend != "tensorflow",
+            (f"{file.path} names {quoted(file.backend)}.",),
+        )
+    return Backend(
+        "tensorflow", False, ("KERAS_BACKEND is unset, and Keras's default is TensorFlow.",)
+    )
 
 
 def _select_jax(case: Case) -> tuple[Fix, ...]:
@@ -75,16 +91,31 @@ def backend_is_jax(case: Case) -> Iterator[Finding]:
     if backend.name not in KERAS_BACKENDS and not case.value("KERAS_ALLOW_UNOFFICIAL_BACKEND"):
         why = f"Keras takes {listed(list(KERAS_BACKENDS)[:4], last='or')}, exactly as written here."
         title = f"Keras has no backend called {quoted(backend.name)}"
-        yield Finding("keras-backend-invalid", "error", title, (*backend.evidence, why), _select_jax(case), _STEPS)
+        yield Finding(
+            "keras-backend-invalid",
+            "error",
+            title,
+            (*backend.evidence, why),
+            _select_jax(case),
+            _STEPS,
+        )
         return
     module = KERAS_BACKENDS.get(backend.name)
-    absent = module in ("tensorflow", "torch") and case.python and not case.log and module not in case.python.modules
+    absent = (
+        module in ("tensorflow", "torch")
+        and case.python
+        and not case.log
+        and module not in case.python.modules
+    )
     in_earnest = "warning" if _keras3_is_loaded(case) else "note"
     yield Finding(
         "keras-backend-not-jax",
         "note" if not backend.chosen else "error" if absent else in_earnest,
         f"Keras will use {backend.name}, not JAX",
-        (*backend.evidence, *([f"{module} is not installed, so importing Keras fails."] if absent else [])),
+        (
+            *backend.evidence,
+            *([f"{module} is not installed, so importing Keras fails."] if absent else []),
+        ),
         _select_jax(case),
     )
 
@@ -93,10 +124,21 @@ def keras_file_is_read(case: Case) -> Iterator[Finding]:
     file = case.snapshot.keras_file
     if file is None or not uses_keras(case):
         return
-    rewrite = Fix(f'Save {file.path} as UTF-8 without a BOM, holding just {{"backend": "jax"}}, or delete it.', when="lasting")
+    rewrite = Fix(
+        f'Save {file.path} as UTF-8 without a BOM, holding just {{"backend": "jax"}}, or delete '
+        "it.",
+        when="lasting",
+    )
     if file.rejected:
         evidence = (f"{file.path}: {file.rejected}.",)
-        yield Finding("keras-json-invalid", "error", "keras.json stops Keras from loading", evidence, (rewrite,), _STEPS)
+        yield Finding(
+            "keras-json-invalid",
+            "error",
+            "keras.json stops Keras from loading",
+            evidence,
+            (rewrite,),
+            _STEPS,
+        )
     elif file.ignored:
         matters = file.intended not in (None, "tensorflow") and not case.value("KERAS_BACKEND")
         fails = matters and case.python and "tensorflow" not in case.python.modules
@@ -104,7 +146,14 @@ def keras_file_is_read(case: Case) -> Iterator[Finding]:
             "keras-json-ignored",
             "error" if fails else "warning" if matters else "note",
             "Keras ignores your keras.json",
-            (f"{file.path}: {file.ignored}.", *([f"It names {file.intended}, but Keras will use TensorFlow without a word."] if matters else [])),
+            (
+                f"{file.path}: {file.ignored}.",
+                *(
+                    [f"It names {file.intended}, but Keras will use TensorFlow without a word."]
+                    if matters
+                    else []
+                ),
+            ),
             (*(_select_jax(case) if matters else ()), rewrite),
         )
 

@@ -27,13 +27,28 @@ def loader_path_is_in_force(case: Case) -> Iterator[Finding]:
     removed = [entry for entry in launched if entry not in now]
     if not added and not removed:
         return
-    evidence = ["The loader reads it once, as R starts. .Renviron and Sys.setenv() come after that."]
+    evidence = [
+        "The loader reads it once, as R starts. .Renviron and Sys.setenv() come after that."
+    ]
     evidence += [f"Added since, and not searched: {listed(added)}"] * bool(added)
     evidence += [f"Removed since, and still searched: {listed(removed)}"] * bool(removed)
-    fix = Fix("If you need the change, make it in the shell that starts R. If not, delete it.", when="launch")
+    fix = Fix(
+        "If you need the change, make it in the shell that starts R. If not, delete it.",
+        when="launch",
+    )
     if session.front_end == "rstudio-server":
-        fix = Fix("If you need the change, have it put in /etc/rstudio/rserver.conf, as rsession-ld-library-path.", when="lasting")
-    yield Finding("loader-path-too-late", "warning", f"{name} was changed too late to affect this session", tuple(evidence), (fix,))
+        fix = Fix(
+            "If you need the change, have it put in /etc/rstudio/rserver.conf, as "
+            "rsession-ld-library-path.",
+            when="lasting",
+        )
+    yield Finding(
+        "loader-path-too-late",
+        "warning",
+        f"{name} was changed too late to affect this session",
+        tuple(evidence),
+        (fix,),
+    )
 
 
 def python_sees_the_variables(case: Case) -> Iterator[Finding]:
@@ -44,7 +59,10 @@ def python_sees_the_variables(case: Case) -> Iterator[Finding]:
             "variable-too-late",
             "warning",
             f"{name} was changed after Python started",
-            (f"In R it is now {shown[0]}. For Python it is still {shown[1]}: Sys.setenv() no longer reaches it.",),
+            (
+                f"In R it is now {shown[0]}. For Python it is still {shown[1]}: Sys.setenv() no "
+                "longer reaches it.",
+            ),
             (variable_fix(case, name, value, "Make the change where Python sees it."),),
         )
 
@@ -54,11 +72,24 @@ def session_is_on_the_gpu(case: Case) -> Iterator[Finding]:
     if locks is None or locks.platform in (None, "gpu") or not case.wants_gpu or case.later:
         return
     evidence = ["JAX chooses its device once, and in this session it has."]
-    evidence += [f"Its CUDA backend said: {locks.backend_error[:300]}"] if locks.backend_error else []
+    evidence += (
+        [f"Its CUDA backend said: {locks.backend_error[:300]}"] if locks.backend_error else []
+    )
     if seen and seen.platform == "gpu":
-        evidence.append("A fresh session gets the GPU, so the cause was something that has since changed.")
+        evidence.append(
+            "A fresh session gets the GPU, so the cause was something that has since changed."
+        )
     fix = Fix("Restart R.", (Action("restart"),), "restart")
-    yield Finding("session-locked-on-cpu", "error", "This session has already started JAX on the CPU", tuple(evidence), (fix,), ("backend",), "cpu", symptom=True)
+    yield Finding(
+        "session-locked-on-cpu",
+        "error",
+        "This session has already started JAX on the CPU",
+        tuple(evidence),
+        (fix,),
+        ("backend",),
+        "cpu",
+        symptom=True,
+    )
 
 
 RULES = (loader_path_is_in_force, python_sees_the_variables, session_is_on_the_gpu)

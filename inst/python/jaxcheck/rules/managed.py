@@ -21,7 +21,12 @@ def _asks_for_jax(session: Session) -> bool:
 
 
 def _cuda_asked_for(session: Session) -> int | None:
-    extras = [e for need in filter(None, map(parse, session.requirements)) if need.name == "jax" for e in need.extras]
+    extras = [
+        e
+        for need in filter(None, map(parse, session.requirements))
+        if need.name == "jax"
+        for e in need.extras
+    ]
     matches = (re.fullmatch(r"cuda(\d\d)?(-.*)?", extra) for extra in extras)
     return max((int(match[1] or 12) for match in matches if match), default=None)  # jax[cuda] is 12
 
@@ -34,7 +39,10 @@ def environment_is_built(case: Case) -> Iterator[Finding]:
     if not _asks_for_jax(session):
         extra = f"[cuda{best_major(case)}]" if case.wants_gpu and case.on_linux else ""
         lines.insert(0, f'reticulate::py_require("jax{extra}")')
-    evidence = [f"reticulate will build it at first use, from: {listed(session.requirements, 20) or 'nothing'}."]
+    evidence = [
+        "reticulate will build it at first use, from: "
+        f"{listed(session.requirements, 20) or 'nothing'}."
+    ]
     evidence += ["JAX is not among these."] * (not _asks_for_jax(session))
     yield Finding(
         "managed-env-not-built",
@@ -48,19 +56,44 @@ def environment_is_built(case: Case) -> Iterator[Finding]:
 
 def requirements_fit_the_gpu(case: Case) -> Iterator[Finding]:
     session = case.session
-    if not (session and session.managed and _asks_for_jax(session) and case.wants_gpu and case.on_linux):
+    if not (
+        session and session.managed and _asks_for_jax(session) and case.wants_gpu and case.on_linux
+    ):
         return
     major, best = _cuda_asked_for(session), best_major(case)
     asked = listed(line for line in session.requirements if re.match(r"jax\b", line))
     if major is None:
         evidence = [f"The requirements hold {asked}."]
         fix = install_jax(case, "Ask for the CUDA build.", best)
-        if at_least(session.keras3, "1.3") and "jax[cpu]" in session.requirements and not session.own_requirements:
-            evidence.append("keras3 asks for that when it sees no GPU, as during `docker build` or on a login node.")
-            evidence.append("On a machine with a GPU it asks for another environment, and downloads that one.")
-            fix = r_fix(case, "Tell keras3 that there will be a GPU.", "library(keras3)", 'use_backend("jax", gpu = TRUE)')
+        if (
+            at_least(session.keras3, "1.3")
+            and "jax[cpu]" in session.requirements
+            and not session.own_requirements
+        ):
+            evidence.append(
+                "keras3 asks for that when it sees no GPU, as during `docker build` or on a login "
+                "node."
+            )
+            evidence.append(
+                "On a machine with a GPU it asks for another environment, and downloads that one."
+            )
+            fix = r_fix(
+                case,
+                "Tell keras3 that there will be a GPU.",
+                "library(keras3)",
+                'use_backend("jax", gpu = TRUE)',
+            )
         title = "The environment is set up for the CPU-only JAX"
-        yield Finding("managed-env-cpu-only", "error", title, tuple(evidence), (fix,), ("backend",), "cpu", hides=("jax-cpu-only",))
+        yield Finding(
+            "managed-env-cpu-only",
+            "error",
+            title,
+            tuple(evidence),
+            (fix,),
+            ("backend",),
+            "cpu",
+            hides=("jax-cpu-only",),
+        )
     elif session.discovery == "not-built" and major in cuda.MAJORS and not supports(case, major):
         needs = cuda.MAJORS[major]
         gpus = listed(f"{gpu.name} (capability {gpu.capability})" for gpu in case.judged_gpus)
@@ -71,11 +104,15 @@ def requirements_fit_the_gpu(case: Case) -> Iterator[Finding]:
             "managed-env-unfit",
             "error",
             f"The environment will be built for CUDA {major}, which does not run here",
-            (f"{asked} needs driver {needs.oldest_driver} and compute capability {needs.oldest_capability}, or later.",
-             f"This is driver {case.driver_version or 'unknown'}{f', with {gpus}' if gpus else ''}."),
+            (
+                f"{asked} needs driver {needs.oldest_driver} and compute capability "
+                f"{needs.oldest_capability}, or later.",
+                "This is driver "
+                f"{case.driver_version or 'unknown'}{f', with {gpus}' if gpus else ''}.",
+            ),
             (fix,),
             device="none",
-        )  # fmt: skip
+        )
 
 
 RULES = (environment_is_built, requirements_fit_the_gpu)

@@ -39,7 +39,9 @@ class Budget(NamedTuple):
 
 def fraction_in_force(case: Case) -> tuple[float, Variable | None]:
     flags = case.variable("XLA_FLAGS")
-    if flags and (policy := re.search(r"--xla_gpu_memory_fraction_policy=(\d*\.?\d+)", flags.value)):
+    if flags and (
+        policy := re.search(r"--xla_gpu_memory_fraction_policy=(\d*\.?\d+)", flags.value)
+    ):
         return float(policy[1]), flags
     for variable in reversed(fraction_variables(case)):
         if number := as_number(variable.value):
@@ -83,15 +85,23 @@ def bar(budget: Budget) -> str:
 def _holders(case: Case, gpu: Gpu) -> list[str]:
     own_pid = case.locks.pid if case.locks else None
     users = sorted((u for u in gpu.users if u.pid != own_pid), key=lambda u: -(u.used_mib or 0))
-    names = [f"{u.name or 'a process'} (pid {u.pid}{f', {u.used_mib} MiB' if u.used_mib else ''})" for u in users]
+    names = [
+        f"{u.name or 'a process'} (pid {u.pid}{f', {u.used_mib} MiB' if u.used_mib else ''})"
+        for u in users
+    ]
     return [f"In use by {listed(names)}."] if names else []
 
 
 def _arithmetic(case: Case, budget: Budget, fraction: float) -> list[str]:
     gpu, total, free, reserved = budget
-    short = f"{reserved - free} MiB too few" if reserved > free else f"which leaves cuDNN and cuBLAS only {free - reserved} MiB"
+    short = (
+        f"{reserved - free} MiB too few"
+        if reserved > free
+        else f"which leaves cuDNN and cuBLAS only {free - reserved} MiB"
+    )
     return [
-        f"GPU {gpu.index} ({gpu.name}): JAX will reserve {fraction:.2f} x {total} = {reserved} MiB.",
+        f"GPU {gpu.index} ({gpu.name}): JAX will reserve {fraction:.2f} x {total} = {reserved} "
+        "MiB.",
         f"Free: {total} - {total - free} in use = {free} MiB, {short}.",
         f"{bar(budget)} (# in use, = JAX{', ! does not fit' * (reserved > free)})",
         *_holders(case, gpu),
@@ -111,7 +121,10 @@ def reservation_fits(case: Case) -> Iterator[Finding]:
     if variable:
         evidence += [setting(variable), *who_set(case, variable.name)]
     if any(budget.reserved > budget.free for budget in tight):
-        evidence.append("JAX may log CUDA_ERROR_OUT_OF_MEMORY, then retries with less. The work still runs on the GPU.")
+        evidence.append(
+            "JAX may log CUDA_ERROR_OUT_OF_MEMORY, then retries with less. The work still runs on "
+            "the GPU."
+        )
     room = min((budget.free - 2 * budget.spare) / budget.total for budget in tight)
     lower = min(DEFAULT_FRACTION, int(room * 20) / 20)
     fixes: tuple[Fix, ...] = (_on_demand(case),)
@@ -119,14 +132,21 @@ def reservation_fits(case: Case) -> Iterator[Finding]:
     if variable and variable.name != "XLA_FLAGS" and lower > 0:
         summary = "Lower the fraction."
         if by_keras3:
-            summary = "Lower the fraction after use_backend(), which overwrites it, and before the first Keras call."
+            summary = (
+                "Lower the fraction after use_backend(), which overwrites it, and before the first "
+                "Keras call."
+            )
         fixes = (*change_variable(case, variable.name, f"{lower:g}", summary), *fixes)
     if by_keras3:
-        evidence.append(f"Do not set XLA_CLIENT_MEM_FRACTION instead: beside {FRACTION}, it loses the GPU.")
+        evidence.append(
+            f"Do not set XLA_CLIENT_MEM_FRACTION instead: beside {FRACTION}, it loses the GPU."
+        )
     yield Finding(
         "keras3-takes-all-memory" if by_keras3 else "memory-overcommitted",
         "warning",
-        "keras3 tells JAX to reserve all of the GPU's memory" if by_keras3 else "JAX will ask for more GPU memory than can be spared",
+        "keras3 tells JAX to reserve all of the GPU's memory"
+        if by_keras3
+        else "JAX will ask for more GPU memory than can be spared",
         tuple(evidence),
         fixes,
     )
@@ -135,17 +155,29 @@ def reservation_fits(case: Case) -> Iterator[Finding]:
 def gpu_has_room(case: Case) -> Iterator[Finding]:
     everything = budgets(case)
     ran_out = "OUT_OF_MEMORY" in case.output or "RESOURCE_EXHAUSTED" in case.output
-    floor = 4 * CONTEXT_MIB if ran_out and case.failure and case.failure.outcome != "wrong" else CONTEXT_MIB
+    floor = (
+        4 * CONTEXT_MIB
+        if ran_out and case.failure and case.failure.outcome != "wrong"
+        else CONTEXT_MIB
+    )
     full = [budget for budget in everything if budget.free < floor]
     if not full:
         return
     evidence = []
     for gpu, total, free, _ in full[:4]:
-        evidence += [f"GPU {gpu.index} ({gpu.name}) has {free} of {total} MiB free, too little to start.", *_holders(case, gpu)]
+        evidence += [
+            f"GPU {gpu.index} ({gpu.name}) has {free} of {total} MiB free, too little to start.",
+            *_holders(case, gpu),
+        ]
     fixes = [Fix("End the process that holds the memory, if it is yours, or wait for it.")]
     roomy = [budget.gpu.uuid for budget in everything if budget not in full]
     if roomy and case.host.slurm != "job":
-        fixes.insert(0, variable_fix(case, "CUDA_VISIBLE_DEVICES", ",".join(roomy), "Use only the GPUs that have room."))
+        fixes.insert(
+            0,
+            variable_fix(
+                case, "CUDA_VISIBLE_DEVICES", ",".join(roomy), "Use only the GPUs that have room."
+            ),
+        )
     yield Finding(
         "gpu-memory-full",
         "warning" if roomy else "error",
@@ -169,15 +201,18 @@ def system_memory_is_safe(case: Case) -> Iterator[Finding]:
         "memory-shared-with-system",
         "warning" if fraction > 0.9 else "note",
         "This GPU shares the system's memory",
-        (f"On the {shared[0].name}, JAX's {fraction:.0%}{amount} probably comes out of RAM. Running short can hang the machine.",
-         *(who_set(case, variable.name) if variable else ())),
+        (
+            f"On the {shared[0].name}, JAX's {fraction:.0%}{amount} probably comes out of RAM. "
+            "Running short can hang the machine.",
+            *(who_set(case, variable.name) if variable else ()),
+        ),
         (_on_demand(case),),
-    )  # fmt: skip
+    )
 
 
 def tensorflow_leaves_room(case: Case) -> Iterator[Finding]:
-    imported = case.rehearsal and "tensorflow" in case.rehearsal.imported
-    imported = imported or (case.locks and case.locks.tensorflow_imported)
+    rehearsed = case.rehearsal and "tensorflow" in case.rehearsal.imported
+    imported = rehearsed or (case.locks and case.locks.tensorflow_imported)
     can_use_gpu = case.installed.get("tensorflow") or case.installed.get("tensorflow-gpu")
     name = "TF_FORCE_GPU_ALLOW_GROWTH"
     if imported and can_use_gpu and case.gpu_build and case.gpus and case.value(name) != "true":
@@ -185,7 +220,10 @@ def tensorflow_leaves_room(case: Case) -> Iterator[Finding]:
             "tensorflow-shares-gpu",
             "warning",
             "TensorFlow is in the same process, and will reserve the GPU's memory too",
-            (f'At its first GPU operation it takes nearly all that is free, unless {name} is exactly "true".',),
+            (
+                f"At its first GPU operation it takes nearly all that is free, unless {name} is "
+                'exactly "true".',
+            ),
             change_variable(case, name, "true", "Let TensorFlow take memory as it needs it."),
         )
 

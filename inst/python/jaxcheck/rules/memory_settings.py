@@ -44,13 +44,18 @@ def one_fraction(case: Case) -> Iterator[Finding]:
         "memory-fraction-conflict",
         "error",
         "Two variables set JAX's memory fraction",
-        (f"JAX refuses the pair, even with equal values, {_PLUGIN_STOPS}.",
-         setting(old), *who_set(case, old.name), setting(new), *who_set(case, new.name)),
+        (
+            f"JAX refuses the pair, even with equal values, {_PLUGIN_STOPS}.",
+            setting(old),
+            *who_set(case, old.name),
+            setting(new),
+            *who_set(case, new.name),
+        ),
         change_variable(case, old.name, None, summary),
         breaks=("backend",),
         device=case.fallback,
         hides=("memory-overcommitted", "keras3-takes-all-memory"),
-    )  # fmt: skip
+    )
 
 
 def fraction_is_a_number(case: Case) -> Iterator[Finding]:
@@ -62,13 +67,22 @@ def fraction_is_a_number(case: Case) -> Iterator[Finding]:
         meant = as_number(digits[0].replace(",", ".")) if digits else None
         meant = meant / 100 if meant and meant > 1 else meant
         value = f"{meant:g}" if meant and meant <= 1 else None
-        why = "leaves JAX no memory." if number is not None else f"is not a number to JAX, {_PLUGIN_STOPS}."
+        why = (
+            "leaves JAX no memory."
+            if number is not None
+            else f"is not a number to JAX, {_PLUGIN_STOPS}."
+        )
         yield Finding(
             "memory-fraction-invalid",
             "error",
             f"{variable.name} is not a valid fraction",
             (f"{setting(variable)} {why}", *who_set(case, variable.name)),
-            change_variable(case, variable.name, value, "Write it with a decimal point, between 0 and 1." if value else "Unset it."),
+            change_variable(
+                case,
+                variable.name,
+                value,
+                "Write it with a decimal point, between 0 and 1." if value else "Unset it.",
+            ),
             breaks=("backend",) if number is None else ("backend", "transfer", "matmul"),
             device=case.fallback if number is None else None,
         )
@@ -84,14 +98,21 @@ def allocator_exists(case: Case) -> Iterator[Finding]:
     yield Finding(
         "allocator-invalid",
         "note" if maybe_new else "error",
-        f"{ALLOCATOR} names no allocator that jaxcheck knows" if maybe_new else f"{ALLOCATOR} names no allocator",
-        (f"{setting(variable)}. JAX takes {listed(known, 9, 'or')}; with anything else its CUDA plugin does not start.",
-         *who_set(case, ALLOCATOR)),
-        change_variable(case, ALLOCATOR, tidied if tidied in known else None, "Use a valid name, or none."),
+        f"{ALLOCATOR} names no allocator that jaxcheck knows"
+        if maybe_new
+        else f"{ALLOCATOR} names no allocator",
+        (
+            f"{setting(variable)}. JAX takes {listed(known, 9, 'or')}; with anything else its "
+            "CUDA plugin does not start.",
+            *who_set(case, ALLOCATOR),
+        ),
+        change_variable(
+            case, ALLOCATOR, tidied if tidied in known else None, "Use a valid name, or none."
+        ),
         breaks=("backend",),
         device=case.fallback,
         suspect="ALLOCATOR",
-    )  # fmt: skip
+    )
 
 
 def preallocation_is_as_meant(case: Case) -> Iterator[Finding]:
@@ -103,11 +124,14 @@ def preallocation_is_as_meant(case: Case) -> Iterator[Finding]:
             "preallocate-still-on",
             "warning",
             "JAX will still reserve GPU memory up front",
-            (f"{setting(variable)} leaves it on. Only {listed(PREALLOCATE_OFF, last='or')} turns it off.",
-             *who_set(case, PREALLOCATE)),
+            (
+                f"{setting(variable)} leaves it on. Only {listed(PREALLOCATE_OFF, last='or')} "
+                "turns it off.",
+                *who_set(case, PREALLOCATE),
+            ),
             change_variable(case, PREALLOCATE, "false", 'Write it as "false".'),
             hides=("memory-overcommitted", "keras3-takes-all-memory"),
-        )  # fmt: skip
+        )
 
 
 RULES = (one_fraction, fraction_is_a_number, allocator_exists, preallocation_is_as_meant)

@@ -84,11 +84,21 @@ def _findings(case: Case, message: Message) -> list[Finding]:
         fixes = [Fix(catalog()[cause.id].remedy)]
         if cause.settle:
             title = f"{'Possibly' if place else 'Probably'}: {title}"
-            fixes.insert(0, shell_fix("To settle whether this is it, run:", cause.settle))
+            fixes.insert(
+                0,
+                replace(
+                    shell_fix("This settles whether it is the cause.", cause.settle), when="check"
+                ),
+            )
         severity = "warning" if place and cause.severity == "error" else cause.severity
-        evidence = (f"The {'text' if case.log else 'rehearsal'} says: {message.line}", catalog()[cause.id].meaning)
+        evidence = (
+            f"The {'text' if case.log else 'rehearsal'} says: {message.line}",
+            catalog()[cause.id].meaning,
+        )
         doubt = place + 1 if cause.settle else 0
-        findings.append(Finding(cause.id, severity, title, evidence, tuple(fixes), FROM_BACKEND, doubt=doubt))
+        findings.append(
+            Finding(cause.id, severity, title, evidence, tuple(fixes), FROM_BACKEND, doubt=doubt)
+        )
     return findings
 
 
@@ -99,13 +109,23 @@ def with_quotes(case: Case, finding: Finding) -> Finding:
     words = " ".join((finding.title, *finding.evidence[: 1 if finding.doubt else None]))
     lines = [quote.line for quote in case.log.quotes if quote.key in words]
     for message in case.log.messages:
-        ids = {cause.id for cause in _BY_KIND[message.kind].causes} if message.kind in _BY_KIND else set()
+        ids = (
+            {cause.id for cause in _BY_KIND[message.kind].causes}
+            if message.kind in _BY_KIND
+            else set()
+        )
         if finding.id in ids and not finding.doubt:
             lines.append(message.line)
     evidence = [*finding.evidence, *(f"The text says: {line}" for line in lines[:5])]
     kinds = {message.kind for message in case.log.messages}
     if "no-jaxlib" in kinds and finding.severity == "error" and finding.id != "jax-cpu-only":
-        evidence.append('JAX\'s "a CUDA-enabled jaxlib is not installed" is false here: it says that whenever its plugin fails to start.')
+        evidence.append(
+            'JAX\'s "a CUDA-enabled jaxlib is not installed" is false here: it says that whenever '
+            "its plugin fails to start."
+        )
     if "pool-refused" in kinds and finding.stage == "memory" and finding.severity == "warning":
-        evidence.append("That error alone is harmless: JAX retries with less, and the work still runs on the GPU.")
+        evidence.append(
+            "That error alone is harmless: JAX retries with less, and the work still runs on the "
+            "GPU."
+        )
     return replace(finding, evidence=tuple(dict.fromkeys(evidence)))

@@ -33,7 +33,13 @@ def _finds(case: Case, module: str) -> bool:
 
 def jax_is_installed(case: Case) -> Iterator[Finding]:
     python = case.python
-    if python is None or case.log or case.snapshot.installation is None or case.jax or _finds(case, "jax"):
+    if (
+        python is None
+        or case.log
+        or case.snapshot.installation is None
+        or case.jax
+        or _finds(case, "jax")
+    ):
         return
     others = case.session.others_with_jax if case.session else ()
     evidence = [f"{python.path} has no package named jax."]
@@ -41,7 +47,9 @@ def jax_is_installed(case: Case) -> Iterator[Finding]:
     fixes = [install_jax(case, "Install JAX here.", _own_major(case))]
     if others:
         fixes.insert(0, use_python(case, others[0], "Use the environment that has JAX."))
-    yield Finding("jax-missing", "error", "JAX is not installed", tuple(evidence), tuple(fixes), device="none")
+    yield Finding(
+        "jax-missing", "error", "JAX is not installed", tuple(evidence), tuple(fixes), device="none"
+    )
 
 
 def nothing_takes_its_place(case: Case) -> Iterator[Finding]:
@@ -53,7 +61,9 @@ def nothing_takes_its_place(case: Case) -> Iterator[Finding]:
             continue
         is_package = path.endswith("__init__.py")
         folder = os.path.dirname(os.path.dirname(path) if is_package else path)
-        on_pythonpath = [e for e in entries_of("PYTHONPATH", case.value("PYTHONPATH")) if e.rstrip("/") == folder]
+        on_pythonpath = [
+            e for e in entries_of("PYTHONPATH", case.value("PYTHONPATH")) if e.rstrip("/") == folder
+        ]
         in_cwd = python is not None and python.search_path[:1] == (folder,)
         # An editable install also lives away from its metadata, but on neither of these.
         if not (in_cwd or on_pythonpath) or (package.location == folder if package else is_package):
@@ -64,7 +74,10 @@ def nothing_takes_its_place(case: Case) -> Iterator[Finding]:
             evidence.append(f"The real {name} {package.version} is in {package.location}.")
         fixes: tuple[Fix, ...] = (Fix(f"Rename {impostor}, or work in another folder."),)
         if on_pythonpath and not in_cwd:
-            evidence += ["That folder is on PYTHONPATH.", *who_set(case, "PYTHONPATH", on_pythonpath[0])]
+            evidence += [
+                "That folder is on PYTHONPATH.",
+                *who_set(case, "PYTHONPATH", on_pythonpath[0]),
+            ]
             fixes = drop_entry(case, "PYTHONPATH", on_pythonpath[0]) + fixes
         yield Finding(
             "module-shadowed",
@@ -89,7 +102,8 @@ def packages_are_whole(case: Case) -> Iterator[Finding]:
     damaged = [
         package
         for package in case.installed.packages
-        if package.damaged and (package.name in needed or (build and package.name.startswith("jax-cuda")))
+        if package.damaged
+        and (package.name in needed or (build and package.name.startswith("jax-cuda")))
     ]
     if not damaged:
         return
@@ -97,12 +111,19 @@ def packages_are_whole(case: Case) -> Iterator[Finding]:
     yield Finding(
         "package-damaged",
         "error",
-        f"{listed(p.name for p in damaged)} {'is' if len(damaged) == 1 else 'are'} damaged or half removed",
+        f"{listed(p.name for p in damaged)} {'is' if len(damaged) == 1 else 'are'} damaged or "
+        "half removed",
         tuple(f"{p.name} {p.version}: {listed(p.damaged, 2)}" for p in damaged),
         (_reinstall(case, damaged),),
         breaks=FROM_IMPORT if core else FROM_BACKEND,
         device="none" if core else case.fallback,
-        hides=("wheel-missing", "library-missing", "library-broken", "ptxas-missing", "libdevice-missing"),
+        hides=(
+            "wheel-missing",
+            "library-missing",
+            "library-broken",
+            "ptxas-missing",
+            "libdevice-missing",
+        ),
     )
 
 
@@ -110,7 +131,9 @@ def jaxlib_fits_jax(case: Case) -> Iterator[Finding]:
     jax, jaxlib = case.installed.get("jax"), case.jaxlib
     if jax is None or (jaxlib is None and (case.log or _finds(case, "jaxlib"))):
         return
-    declared = [r.floor for r in requirements_of(jax, case.python, case.host.system) if r.name == "jaxlib"]
+    declared = [
+        r.floor for r in requirements_of(jax, case.python, case.host.system) if r.name == "jaxlib"
+    ]
     minimum = case.installed.minimum_jaxlib or next(iter(declared), None)
     if jaxlib is None:
         problem = "jaxlib, its compiled half, is not installed"
@@ -137,16 +160,26 @@ def dependencies_are_met(case: Case) -> Iterator[Finding]:
     unmet = []
     for need in requirements_of(jax, case.python, case.host.system) if jax else ():
         version = case.installed.version(need.name)
-        if need.name in _IMPORTED_BY_JAX and (not need.allows(version) if version else _absent(case, need.name)):
+        if need.name in _IMPORTED_BY_JAX and (
+            not need.allows(version) if version else _absent(case, need.name)
+        ):
             unmet.append((need, version))
     if unmet:
+        names = listed(dict.fromkeys(need.name for need, _ in unmet))
         absent = any(version is None for _, version in unmet)
         yield Finding(
             "dependency-unmet",
             "error" if absent else "warning",
-            f"JAX needs {'' if absent else 'another version of '}{listed(dict.fromkeys(n.name for n, _ in unmet))}",
-            tuple(f"jax {case.jax} needs {n.name}{n.specifier}; {v or 'none'} is installed." for n, v in unmet),
-            (install(case, "Install what JAX asks for.", *(n.name + n.specifier for n, _ in unmet)),),
+            f"JAX needs {names}" if absent else f"JAX needs another version of {names}",
+            tuple(
+                f"jax {case.jax} needs {n.name}{n.specifier}; {v or 'none'} is installed."
+                for n, v in unmet
+            ),
+            (
+                install(
+                    case, "Install what JAX asks for.", *(n.name + n.specifier for n, _ in unmet)
+                ),
+            ),
             breaks=FROM_IMPORT[:-1],
             device="none",
             suspect="numpy|scipy|ml_dtypes|opt_einsum",

@@ -15,7 +15,6 @@ from .installs import best_major, install, install_jax, package_fix, supports
 from .wording import listed
 
 
-
 def has_cuda_support(case: Case) -> Iterator[Finding]:
     jaxlib = case.installed.get("jaxlib")
     if not (case.wants_gpu and case.on_linux and jaxlib and case.installed.complete) or case.build:
@@ -45,7 +44,9 @@ def plugin_fits_jaxlib(case: Case) -> Iterator[Finding]:
     versions = {name: case.installed.version(name) for name in names}
     if all(version and compare(version, jaxlib) == 0 for version in versions.values()):
         return
-    if not case.installed.complete and all(v is None or compare(v, jaxlib) == 0 for v in versions.values()):
+    if not case.installed.complete and all(
+        v is None or compare(v, jaxlib) == 0 for v in versions.values()
+    ):
         return
     newer = any(older(jaxlib, version) for version in versions.values())
     # On the CPU only a newer plugin does harm, and only sometimes.
@@ -55,15 +56,25 @@ def plugin_fits_jaxlib(case: Case) -> Iterator[Finding]:
     yield Finding(
         "plugin-mismatch",
         "error" if case.wants_gpu else "note",
-        "JAX's CUDA plugin does not match jaxlib" if all(versions.values()) else "Half of JAX's CUDA plugin is missing",
-        (f"jaxlib is {jaxlib}. Both halves of the plugin must have that version.",
-         *(f"{name} is {version or 'not installed'}." for name, version in versions.items())),
-        (install(case, "Install the plugin that belongs to this jaxlib.", *(f"{pin}=={jaxlib}" for pin in pins)),),
+        "JAX's CUDA plugin does not match jaxlib"
+        if all(versions.values())
+        else "Half of JAX's CUDA plugin is missing",
+        (
+            f"jaxlib is {jaxlib}. Both halves of the plugin must have that version.",
+            *(f"{name} is {version or 'not installed'}." for name, version in versions.items()),
+        ),
+        (
+            install(
+                case,
+                "Install the plugin that belongs to this jaxlib.",
+                *(f"{pin}=={jaxlib}" for pin in pins),
+            ),
+        ),
         breaks=FROM_IMPORT[:-1],
         device="none" if all(versions.values()) else case.fallback,
         suspect="plugin|PJRT|SIGSEGV",
         hides=("wheel-too-old", "wheel-missing", "library-missing"),
-    )  # fmt: skip
+    )
 
 
 def only_one_plugin(case: Case) -> Iterator[Finding]:
@@ -71,19 +82,32 @@ def only_one_plugin(case: Case) -> Iterator[Finding]:
     majors = sorted({plugin_major(package) for package in plugins})
     if len(majors) < 2 or not case.gpu_build:
         return
-    keep = next((m for m in reversed(majors) if m not in cuda.MAJORS or supports(case, m)), majors[0])
+    keep = next(
+        (m for m in reversed(majors) if m not in cuda.MAJORS or supports(case, m)), majors[0]
+    )
     yield Finding(
         "plugins-conflict",
         "warning" if keep == majors[-1] else "error",
         f"The plugins for {listed(f'CUDA {major}' for major in majors)} are both installed",
-        (f"Installed: {listed((f'{p.name} {p.version}' for p in plugins), 6)}.",
-         "Which one starts varies from run to run, and their cuDNN packages overwrite each other."),
+        (
+            f"Installed: {listed((f'{p.name} {p.version}' for p in plugins), 6)}.",
+            "Which one starts varies from run to run, and their cuDNN packages overwrite each "
+            "other.",
+        ),
         (install_jax(case, f"Keep CUDA {keep} alone.", keep),),
         # One lucky rehearsal proves nothing here, so no step's success refutes this.
         breaks=(*FROM_BACKEND, "another run"),
         suspect="plugin|PJRT|cudnn",
-        hides=("driver-too-old", "gpu-too-old", "cudnn-wrong-cuda", "wheel-missing", "plugin-mismatch"),
-    )  # fmt: skip
+        hides=(
+            "driver-too-old",
+            "gpu-too-old",
+            "cudnn-wrong-cuda",
+            "wheel-missing",
+            "library-missing",
+            "plugin-mismatch",
+            "ptxas-unfit",
+        ),
+    )
 
 
 def wheel_requirements(case: Case) -> list[Requirement]:
@@ -116,13 +140,18 @@ def holders_of(case: Case, wheel: str) -> list[str]:
     for name, own_version, need in pins(wheel):
         if need.allows(version):
             through = [f"{n} {v}" for n, v, _ in pins(name)] if name == "cuda-toolkit" else []
-            holder = f"{listed(through)}, through cuda-toolkit," if through else f"{name} {own_version}"
+            holder = (
+                f"{listed(through)}, through cuda-toolkit," if through else f"{name} {own_version}"
+            )
             lines.append(f"{holder} holds it at {need.specifier}.")
     return list(dict.fromkeys(lines))
 
 
 def upgrade_wheels(case: Case, *requirements: str) -> tuple[Fix, ...]:
-    held = any(holders_of(case, requirement.partition(">")[0].partition("<")[0]) for requirement in requirements)
+    held = any(
+        holders_of(case, requirement.partition(">")[0].partition("<")[0])
+        for requirement in requirements
+    )
     fix = package_fix(case, "Upgrade what is too old.", Action("install", values=requirements))
     apart = Fix("The package that pins it may object. If so, give JAX an environment of its own.")
     return (fix, apart) if held else (fix,)
@@ -133,7 +162,9 @@ def wheels_are_new_enough(case: Case) -> Iterator[Finding]:
         version = case.installed.version(need.name)
         if not older(version, need.floor) or case.build is None:
             continue
-        wheels = (c for c in cuda.COMPONENTS if cuda.wheel_name(c.wheel, case.build.major) == need.name)
+        wheels = (
+            c for c in cuda.COMPONENTS if cuda.wheel_name(c.wheel, case.build.major) == need.name
+        )
         component = next(wheels, None)
         library = case.library(component.stem) if component else None
         if library and library.loaded and library.through != "environment":
@@ -145,14 +176,19 @@ def wheels_are_new_enough(case: Case) -> Iterator[Finding]:
             "wheel-too-old",
             "error" if refused else "note",
             f"{need.name} {version} is older than JAX asks for",
-            (f"{case.build.package.name} {case.build.package.version} needs {need.name}{need.specifier}.",
-             *holders_of(case, need.name)),
+            (
+                f"{case.build.package.name} {case.build.package.version} needs "
+                f"{need.name}{need.specifier}.",
+                *holders_of(case, need.name),
+            ),
             upgrade_wheels(case, need.name + need.specifier),
             breaks=FROM_BACKEND if component else ON_DEVICE,
-            device=case.fallback if refused and stem != "cudnn" and case.build.checks_libraries else None,
+            device=case.fallback
+            if refused and stem != "cudnn" and case.build.checks_libraries
+            else None,
             suspect=component.clue if component else "ptx|nccl|nvrtc",
-            hides=("wheel-missing", "library-missing", "library-too-old") if refused else (),
-        )  # fmt: skip
+            hides=("wheel-missing", "library-missing") if refused else (),
+        )
 
 
 RULES = (has_cuda_support, plugin_fits_jaxlib, only_one_plugin, wheels_are_new_enough)

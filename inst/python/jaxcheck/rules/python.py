@@ -41,20 +41,29 @@ def interpreter_runs(case: Case) -> Iterator[Finding]:
             "python-home-wrong",
             "error",
             "PYTHONHOME stops Python from starting",
-            (f"{setting(home)} sends {python.path} there for its standard library.",
-             *who_set(case, home.name), *evidence[-3:]),
+            (
+                f"{setting(home)} sends {python.path} there for its standard library.",
+                *who_set(case, home.name),
+                *evidence[-3:],
+            ),
             change_variable(case, home.name, None, "Unset it. Python finds its own files."),
             device="none",
-        )  # fmt: skip
+        )
     elif python.failure == "missing":
         title = f"There is no Python at {python.path}"
         yield Finding("python-missing", "error", title, evidence, fixes, device="none")
     elif python.failure == "timeout":
         title = f"{python.path} did not answer"
-        yield Finding("python-broken", "error", title, evidence, (longer_wait(case),), device="unknown")
+        yield Finding(
+            "python-broken", "error", title, evidence, (longer_wait(case),), device="unknown"
+        )
     else:
-        verb = "crashes as it starts" if python.failure == "crashed" else "is not a Python that runs"
-        yield Finding("python-broken", "error", f"{python.path} {verb}", evidence, fixes, device="none")
+        verb = (
+            "crashes as it starts" if python.failure == "crashed" else "is not a Python that runs"
+        )
+        yield Finding(
+            "python-broken", "error", f"{python.path} {verb}", evidence, fixes, device="none"
+        )
 
 
 def python_is_recent(case: Case) -> Iterator[Finding]:
@@ -67,7 +76,12 @@ def python_is_recent(case: Case) -> Iterator[Finding]:
         "note" if case.jax or case.log else "error",
         f"Python {python.version} is too old for a current JAX",
         (f"JAX {newest_series} needs Python {newest_floor}. Here, pip finds only old releases.",),
-        (Fix(f"Make a new environment with Python {newest_floor} or later, and install JAX there."),),
+        (
+            Fix(
+                f"Make a new environment with Python {newest_floor} or later, and install JAX "
+                "there."
+            ),
+        ),
         device="none",
         hides=NOTHING_TO_INSTALL,
     )
@@ -80,7 +94,12 @@ def system_has_cuda(case: Case) -> Iterator[Finding]:
             "error",
             "JAX cannot use a GPU on Windows itself",
             ("JAX's Windows packages run on the CPU only. Its CUDA packages are for Linux.",),
-            (shell_fix("Install WSL2, then install R and JAX inside it. Keep the Windows driver.", "wsl --install"),),
+            (
+                shell_fix(
+                    "Install WSL2, then install R and JAX inside it. Keep the Windows driver.",
+                    "wsl --install",
+                ),
+            ),
             device="cpu",
             hides=_NO_USE_FOR_A_DRIVER,
         )
@@ -119,7 +138,12 @@ def wheels_can_run(case: Case) -> Iterator[Finding]:
             "error",
             "This processor lacks AVX, which JAX's packages need",
             ("/proc/cpuinfo lists no avx flag. Virtual machines often hide it.",),
-            (Fix('In a virtual machine, set the CPU type to "host". Otherwise build jaxlib from source.'),),
+            (
+                Fix(
+                    'In a virtual machine, set the CPU type to "host". Otherwise build jaxlib '
+                    "from source."
+                ),
+            ),
             breaks=FROM_IMPORT,
             device="none",
         )

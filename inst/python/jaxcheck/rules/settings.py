@@ -20,7 +20,9 @@ _AUTOMATIC = "Unset it, so that JAX picks the best device itself."
 _OTHER_BACKENDS = ("tpu", "rocm", "proxy", "oneapi", "METAL")
 
 
-def _platform_finding(case: Case, finding_id: str, variable: Variable, title: str, why: str) -> Finding:
+def _platform_finding(
+    case: Case, finding_id: str, variable: Variable, title: str, why: str
+) -> Finding:
     return Finding(
         finding_id,
         "error",
@@ -34,7 +36,9 @@ def _platform_finding(case: Case, finding_id: str, variable: Variable, title: st
 
 def _demands_absent_gpu(case: Case, variable: Variable) -> Finding:
     title = f"{variable.name} demands a GPU, and JAX has none here"
-    return _platform_finding(case, "jax-platforms-no-gpu", variable, title, "forbids falling back to the CPU.")
+    return _platform_finding(
+        case, "jax-platforms-no-gpu", variable, title, "forbids falling back to the CPU."
+    )
 
 
 def platforms(case: Case) -> Iterator[Finding]:
@@ -48,16 +52,23 @@ def platforms(case: Case) -> Iterator[Finding]:
         why = f"lists {quoted(strange[0])}, which JAX cannot start here."
         if strange[0].strip(" \t\r\n\"'").lower() in (*known, ""):
             why += " JAX takes each name exactly as written: lower case, no spaces or quotes."
-        yield _platform_finding(case, "jax-platforms-invalid", variable, "JAX_PLATFORMS stops JAX from starting", why)
+        yield _platform_finding(
+            case, "jax-platforms-invalid", variable, "JAX_PLATFORMS stops JAX from starting", why
+        )
     elif "gpu" in entries:
         why = "makes JAX start every kind of GPU, AMD's ROCm included, and that fails."
-        yield _platform_finding(case, "jax-platforms-gpu", variable, "JAX_PLATFORMS=gpu stops JAX from starting", why)
+        yield _platform_finding(
+            case, "jax-platforms-gpu", variable, "JAX_PLATFORMS=gpu stops JAX from starting", why
+        )
     elif entries[0] == "cpu" and case.wants_gpu:
         why = "makes the CPU JAX's default device. JAX obeys without a message."
-        yield _platform_finding(case, "jax-platforms-cpu", variable, "JAX_PLATFORMS tells JAX to use the CPU", why)
+        yield _platform_finding(
+            case, "jax-platforms-cpu", variable, "JAX_PLATFORMS tells JAX to use the CPU", why
+        )
     elif not case.wants_gpu and "cuda" in entries:
         # Without a device file JAX skips cuda in silence, and moves on to the next entry.
-        if (not case.has_card and "cpu" not in entries) or (case.has_card and not case.build):
+        fatal = not case.build if case.has_card else "cpu" not in entries
+        if fatal:
             yield _demands_absent_gpu(case, variable)
 
 
@@ -67,12 +78,20 @@ def platform_name(case: Case) -> Iterator[Finding]:
     if variable is None or not name:
         return
     if name == "cpu" and case.wants_gpu:
-        title, why = "JAX_PLATFORM_NAME tells JAX to use the CPU", "is an old setting that JAX still obeys."
+        title, why = (
+            "JAX_PLATFORM_NAME tells JAX to use the CPU",
+            "is an old setting that JAX still obeys.",
+        )
         yield _platform_finding(case, "jax-platform-name-cpu", variable, title, why)
     elif name in ("gpu", "cuda") and not case.wants_gpu and not case.has_card:
         yield _demands_absent_gpu(case, variable)
-    elif name not in ("cpu", "gpu", "cuda") and (case.wants_gpu or name not in map(str.lower, _OTHER_BACKENDS)):
-        title, why = "JAX_PLATFORM_NAME stops JAX from starting", "names no device that JAX has here."
+    elif name not in ("cpu", "gpu", "cuda") and (
+        case.wants_gpu or name not in map(str.lower, _OTHER_BACKENDS)
+    ):
+        title, why = (
+            "JAX_PLATFORM_NAME stops JAX from starting",
+            "names no device that JAX has here.",
+        )
         yield _platform_finding(case, "jax-platforms-invalid", variable, title, why)
 
 
@@ -84,7 +103,10 @@ def xla_flags(case: Case) -> Iterator[Finding]:
         flags = shlex.split(variable.value)
     except ValueError:
         flags = variable.value.split()
-    complaints = re.findall(r"(?:Unknown flags? in XLA_FLAGS|Couldn't interpret value|Flag parsing failed).*", case.output)
+    complaints = re.findall(
+        r"(?:Unknown flags? in XLA_FLAGS|Couldn't interpret value|Flag parsing failed).*",
+        case.output,
+    )
     blamed = " ".join(line for line in complaints if not line.startswith("Flag parsing"))
 
     def is_bad(flag: str) -> bool:
@@ -94,18 +116,28 @@ def xla_flags(case: Case) -> Iterator[Finding]:
 
     bad = [flag for flag in flags if is_bad(flag)]
     why = f"This version of XLA rejects {listed(bad)}, and then ends the whole process."
-    if not variable.value.lstrip().startswith("-") and not re.fullmatch(r"\S*[/.]\S*", variable.value):
+    if not variable.value.lstrip().startswith("-") and not re.fullmatch(
+        r"\S*[/.]\S*", variable.value
+    ):
         bad = [flag for flag in flags if not flag.startswith("--")] or flags
-        why = "XLA reads text that does not start with -- as a file name, and ends the whole process."
+        why = (
+            "XLA reads text that does not start with -- as a file name, and ends the whole process."
+        )
     if not bad:
         return
-    kept = " ".join(flag if " " not in flag else "{}='{}'".format(*flag.partition("=")[::2]) for flag in flags if flag not in bad)
+    kept = " ".join(
+        flag if " " not in flag else "{}='{}'".format(*flag.partition("=")[::2])
+        for flag in flags
+        if flag not in bad
+    )
     yield Finding(
         "xla-flags-invalid",
         "error",
         "XLA_FLAGS holds something that XLA rejects",
         (setting(variable), why, *who_set(case, variable.name)),
-        change_variable(case, variable.name, kept or None, "Drop that part, and keep any other flags."),
+        change_variable(
+            case, variable.name, kept or None, "Drop that part, and keep any other flags."
+        ),
         breaks=("import", *FROM_BACKEND[:-1]),
         device="none",
     )
@@ -119,9 +151,13 @@ def every_variable_is_read(case: Case) -> Iterator[Finding]:
         why = f"The name that counts is {meant}."
         if variable.name.lower().startswith("export "):
             why = ".Renviron is not a shell script: `export` becomes part of the name."
-        fixes = [Fix(f"Write {meant} at {place(o)}.", when="lasting") for o in variable.origins if o.path]
+        fixes = [
+            Fix(f"Write {meant} at {place(o)}.", when="lasting") for o in variable.origins if o.path
+        ]
         # Renaming would put the value in force, and nobody has seen yet what that does.
-        unset = variable_fix(case, variable.name, None, f"Unset it. If you meant it, set {meant} instead.")
+        unset = variable_fix(
+            case, variable.name, None, f"Unset it. If you meant it, set {meant} instead."
+        )
         yield Finding(
             "variable-not-read",
             "warning",
@@ -138,7 +174,10 @@ def check_is_not_skipped(case: Case) -> Iterator[Finding]:
             "cuda-check-skipped",
             "warning",
             "JAX's own check of the CUDA libraries is off",
-            (f"{setting(variable)} turns it off: any value does, even this one.", *who_set(case, variable.name)),
+            (
+                f"{setting(variable)} turns it off: any value does, even this one.",
+                *who_set(case, variable.name),
+            ),
             change_variable(case, variable.name, None, "Unset it to have the check."),
         )
 

@@ -24,7 +24,9 @@ def stages_of(case: Case, findings: Sequence[Finding], gaps: Sequence[Gap]) -> t
     for name in STAGES:
         own = [f for f in findings if f.stage == name and f.severity != "note"]
         unchecked = [gap.reason for gap in gaps if gap.stage == name]
-        status, summary = ("skipped", "not checked: this is a pasted text") if case.log else _STATES[name](case)
+        status, summary = (
+            ("skipped", "not checked: this is a pasted text") if case.log else _STATES[name](case)
+        )
         if own:
             status = "failed" if any(f.severity == "error" for f in own) else "warning"
             summary = own[0].title + (f", and {len(own) - 1} more" if own[1:] else "")
@@ -45,20 +47,29 @@ def _session(case: Case) -> State:
     if session.chosen_by:
         parts.append(f"Python chosen by {session.chosen_by}{''.join(places[:1])}")
     if locks:
-        closed = {"Python": True, "jax": locks.jax_imported, "keras": locks.keras_backend, "XLA": locks.platform}
+        closed = {
+            "Python": True,
+            "jax": locks.jax_imported,
+            "keras": locks.keras_backend,
+            "XLA": locks.platform,
+        }
         parts.append(f"locked: {listed(name for name, shut in closed.items() if shut)}")
     else:
         parts.append("nothing is locked yet")
     if session.opening:
         parts.append(f"as if after {'; '.join(session.opening)}"[:160])
     if session.not_copied:
-        return "skipped", "; ".join((*parts, f"could not check: could not copy {listed(session.not_copied)}"))
+        return "skipped", "; ".join(
+            (*parts, f"could not check: could not copy {listed(session.not_copied)}")
+        )
     return "passed", "; ".join(parts)
 
 
 def _python(case: Case) -> State:
     python = case.python
-    return ("passed", f"{python.version} in {python.prefix or python.path}") if python else NOT_REACHED
+    return (
+        ("passed", f"{python.version} in {python.prefix or python.path}") if python else NOT_REACHED
+    )
 
 
 def _packages(case: Case) -> State:
@@ -67,7 +78,13 @@ def _packages(case: Case) -> State:
     if case.jax is None:
         return "skipped", "could not check: jax has no metadata here"
     build = case.build
-    kind = f"with the CUDA {build.major} plugin" if build and build.kind == "plugin" else f"for CUDA {build.major}" if build else "for the CPU"
+    kind = (
+        f"with the CUDA {build.major} plugin"
+        if build and build.kind == "plugin"
+        else f"for CUDA {build.major}"
+        if build
+        else "for the CPU"
+    )
     return "passed", f"jax {case.jax} {kind}"
 
 
@@ -81,13 +98,20 @@ def _driver(case: Case) -> State:
     if state := _off_the_gpu(case):
         return state
     if case.later:
-        targets = [case.options.target_gpu, case.options.target_driver and f"driver {case.options.target_driver}"]
+        targets = [
+            case.options.target_gpu,
+            case.options.target_driver and f"driver {case.options.target_driver}",
+        ]
         if any(targets) and case.build:
             return "passed", f"judged for {listed(filter(None, targets))}"
         return "skipped", "left for the machine with the GPU"
     if not case.local_gpus:
         started = case.driver.init and case.driver.init.uuids
-        return ("passed", "CUDA starts; nvidia-smi gave no details") if started else ("skipped", "could not check: nvidia-smi gave no answer")
+        return (
+            ("passed", "CUDA starts; nvidia-smi gave no details")
+            if started
+            else ("skipped", "could not check: nvidia-smi gave no answer")
+        )
     ceiling = f", runs CUDA up to {case.driver_cuda}" if case.driver_cuda else ""
     return "passed", f"{case.driver_version or 'version unknown'}{ceiling}"
 
@@ -100,7 +124,11 @@ def _libraries(case: Case) -> State:
     if case.snapshot.libraries is None:
         return "skipped", "could not check: no glibc loader to ask"
     files = {"cuBLAS": case.library("cublas"), "cuDNN": case.library("cudnn")}
-    named = [f"{name} {shorten(lib.loaded.version)}".strip() for name, lib in files.items() if lib and lib.loaded]
+    named = [
+        f"{name} {shorten(lib.loaded.version)}".strip()
+        for name, lib in files.items()
+        if lib and lib.loaded
+    ]
     own = all(lib and lib.through == "environment" for lib in files.values())
     return "passed", f"{listed(named)}, from the {'environment' if own else 'system'}"
 
@@ -114,7 +142,11 @@ def _not_run(case: Case) -> State:
 
 
 def _passed(case: Case) -> list[str]:
-    return [step.name for step in case.rehearsal.steps if step.outcome == "passed"] if case.rehearsal else []
+    return (
+        [step.name for step in case.rehearsal.steps if step.outcome == "passed"]
+        if case.rehearsal
+        else []
+    )
 
 
 def _when(case: Case) -> str:
@@ -133,7 +165,11 @@ def _backend(case: Case) -> State:
         return "failed", f"{_when(case)}JAX starts on the CPU"
     if seen.forced_cpu:
         return "skipped", "JAX starts on the CPU; CUDA is left for the machine with the GPU"
-    where = f"{len(seen.devices)} GPU{'s' * (len(seen.devices) > 1)}" if seen.platform == "gpu" else f"the {seen.platform.upper()}"
+    where = (
+        f"{len(seen.devices)} GPU{'s' * (len(seen.devices) > 1)}"
+        if seen.platform == "gpu"
+        else f"the {seen.platform.upper()}"
+    )
     return "passed", f"{_when(case)}JAX starts on {where}"
 
 
@@ -144,9 +180,17 @@ def _memory(case: Case) -> State:
         return "skipped", "left for the machine with the GPU"
     found = budgets(case)
     if not found:
-        return ("skipped", "could not check: free memory is not reported") if case.gpus and case.build else NOT_REACHED
+        return (
+            ("skipped", "could not check: free memory is not reported")
+            if case.gpus and case.build
+            else NOT_REACHED
+        )
     tightest = min(found, key=lambda budget: budget.free - budget.reserved)
-    takes = f"JAX will reserve {tightest.reserved} MiB" if preallocates(case) else "JAX takes what it needs"
+    takes = (
+        f"JAX will reserve {tightest.reserved} MiB"
+        if preallocates(case)
+        else "JAX takes what it needs"
+    )
     return "passed", f"{bar(tightest)} {takes} of {tightest.free} MiB free"
 
 
@@ -156,7 +200,10 @@ def _compute(case: Case) -> State:
     if not set(OPERATIONS) <= set(_passed(case)):
         return _not_run(case)
     on_gpu = case.rehearsal and case.rehearsal.platform == "gpu"
-    return "passed", f"{_when(case)}{listed(OPERATIONS)} agree with NumPy{'' if on_gpu else ', on the CPU'}"
+    return (
+        "passed",
+        f"{_when(case)}{listed(OPERATIONS)} agree with NumPy{'' if on_gpu else ', on the CPU'}",
+    )
 
 
 def _keras(case: Case) -> State:
@@ -171,7 +218,11 @@ def _keras(case: Case) -> State:
         return "passed", f"{_when(case)}Keras {version} trains one step on JAX"
     if case.failure and case.failure.name == "keras":
         return "failed", f"{_when(case)}Keras {version} does not train"
-    return _not_run(case) if backend_of(case).name == "jax" else ("skipped", f"Keras {version} is not set to JAX")
+    return (
+        _not_run(case)
+        if backend_of(case).name == "jax"
+        else ("skipped", f"Keras {version} is not set to JAX")
+    )
 
 
 _STATES: dict[str, Callable[[Case], State]] = {

@@ -37,11 +37,15 @@ def describe_step(step: str) -> str:
 
 def jax_said(case: Case) -> tuple[str, ...]:
     """The line of the failure that users see and search for, and whether to believe it."""
-    lines = [line for line in case.output.splitlines() if not any(noise in line for noise in _NOISE)]
+    lines = [
+        line for line in case.output.splitlines() if not any(noise in line for noise in _NOISE)
+    ]
     complaints = [_LOG_PREFIX.sub("", line) for line in lines if _COMPLAINT.match(line)]
     said = []
     if complaints:
-        message = re.sub(r"^\S*(Error|Exception): ", "", complaints[-1]).partition(" (you may need to")[0]
+        message = re.sub(r"^\S*(Error|Exception): ", "", complaints[-1]).partition(
+            " (you may need to"
+        )[0]
         said.append(f'The error that you would see: "{message[:300]}"')
     if _MISLEADING in case.output and case.build:
         said.append(f'JAX then says that "{_MISLEADING}". That is false: it is installed.')
@@ -50,8 +54,14 @@ def jax_said(case: Case) -> tuple[str, ...]:
 
 def _last_words(case: Case) -> list[str]:
     failure = case.failure
-    lines = [line for line in case.output.splitlines() if failure is None or line != failure.detail or failure.outcome == "raised"]
-    return list(dict.fromkeys(_LOG_PREFIX.sub("", line)[:300] for line in lines if line.strip()))[-6:]
+    lines = [
+        line
+        for line in case.output.splitlines()
+        if failure is None or line != failure.detail or failure.outcome == "raised"
+    ]
+    return list(dict.fromkeys(_LOG_PREFIX.sub("", line)[:300] for line in lines if line.strip()))[
+        -6:
+    ]
 
 
 def _ruled_out(case: Case) -> list[str]:
@@ -61,7 +71,9 @@ def _ruled_out(case: Case) -> list[str]:
     if not bisection.works_without:
         return [f"Ruled out: your {bisection.candidates} variables. It fails without them too."]
     suspects = listed((culprit.name for culprit in bisection.culprits), 8)
-    return [f"It works without your variables. The trials ran out with these still suspect: {suspects}."]
+    return [
+        f"It works without your variables. The trials ran out with these still suspect: {suspects}."
+    ]
 
 
 def variables_are_harmless(case: Case) -> Iterator[Finding]:
@@ -69,7 +81,10 @@ def variables_are_harmless(case: Case) -> Iterator[Finding]:
     if bisection is None or not bisection.complete or not bisection.culprits:
         return
     step = case.failure.name if case.failure else "backend"
-    evidence = [f"Found by experiment, in {bisection.rehearsals} rehearsals: {describe_step(step)} fails with this, and works without it."]
+    evidence = [
+        f"Found by experiment, in {bisection.rehearsals} rehearsals: {describe_step(step)} fails "
+        "with this, and works without it."
+    ]
     if len(bisection.culprits) > 1 or len(bisection.culprits[0].entries) > 1:
         evidence.append("These fail only together, so removing one is enough.")
     fixes: list[Fix] = []
@@ -97,13 +112,24 @@ def rehearsal_succeeds(case: Case) -> Iterator[Finding]:
         if case.fell_back:
             title = "JAX falls back to the CPU"
             evidence = [*(_last_words(case) or ["It gave no message."]), *_ruled_out(case)]
-            yield Finding("backend-on-cpu", "error", title, tuple(evidence), (_ask_for_help(case),), ("backend",), symptom=True)
+            yield Finding(
+                "backend-on-cpu",
+                "error",
+                title,
+                tuple(evidence),
+                (_ask_for_help(case),),
+                ("backend",),
+                symptom=True,
+            )
         return
     finding_id, doing = _STEPS[failure.name]
     fix, evidence = _ask_for_help(case), _last_words(case)
     if failure.outcome == "wrong":
         finding_id = "compute-wrong-values" if failure.name in OPERATIONS else finding_id
-        title, evidence = f"JAX gives wrong numbers for {doing}", [f"Against NumPy, {failure.detail}."]
+        title, evidence = (
+            f"JAX gives wrong numbers for {doing}",
+            [f"Against NumPy, {failure.detail}."],
+        )
     elif failure.outcome == "timeout":
         title, fix = f"The rehearsal {failure.detail}, during {doing}", longer_wait(case)
     elif failure.outcome == "crashed":
@@ -114,7 +140,9 @@ def rehearsal_succeeds(case: Case) -> Iterator[Finding]:
     if finding_id == "setup-failed" and failure.outcome == "raised":
         fix = Fix("Correct those lines, or the package that they load, and try again.")
     evidence += _ruled_out(case)
-    yield Finding(finding_id, "error", title, tuple(evidence), (fix,), (failure.name,), symptom=True)
+    yield Finding(
+        finding_id, "error", title, tuple(evidence), (fix,), (failure.name,), symptom=True
+    )
 
 
 RULES = (rehearsal_succeeds, variables_are_harmless)

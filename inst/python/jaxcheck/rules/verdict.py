@@ -20,11 +20,19 @@ def device_of(case: Case, findings: Sequence[Finding]) -> str:
     if seen and not (locks and locks.jax_imported):
         if seen.platform:
             return seen.platform if seen.platform in ("gpu", "cpu") else "unknown"
-        untried = failure is None or failure.outcome == "timeout" or failure.name in ("launch", "opening", "setup")
+        untried = (
+            failure is None
+            or failure.outcome == "timeout"
+            or failure.name in ("launch", "opening", "setup")
+        )
         return "unknown" if untried else "none"
     predicted = [f.device for f in findings if f.severity == "error" and f.device]
     if predicted:
-        fatal = [f.device for f in findings if f.severity == "error" and f.device == "none" and "import" in f.breaks]
+        fatal = [
+            f.device
+            for f in findings
+            if f.severity == "error" and f.device == "none" and "import" in f.breaks
+        ]
         return (fatal or predicted)[0]
     if case.snapshot.installation is None or case.snapshot.driver is None:
         return "unknown"
@@ -43,7 +51,11 @@ def _summary_of_text(log: Log, findings: Sequence[Finding], device: str) -> str:
     if not log.messages and not log.quotes:
         return "There is nothing recognised in this text."
     shown = any(message.kind in SHOWS_DEVICE for message in log.messages)
-    where = {"gpu": "JAX started on the GPU", "cpu": "JAX ran on the CPU", "none": "JAX did not start"}
+    where = {
+        "gpu": "JAX started on the GPU",
+        "cpu": "JAX ran on the CPU",
+        "none": "JAX did not start",
+    }
     if shown:
         trouble = device == "gpu" and any(finding.severity != "note" for finding in findings)
         return f"In this text, {where[device]}" + (", but there is a problem." if trouble else ".")
@@ -54,7 +66,9 @@ def _summary_of_text(log: Log, findings: Sequence[Finding], device: str) -> str:
 
 def _card(case: Case) -> str:
     names = [gpu.name for gpu in case.gpus or case.local_gpus]
-    names = names or list(case.rehearsal.devices if case.rehearsal and case.rehearsal.platform == "gpu" else ())
+    names = names or list(
+        case.rehearsal.devices if case.rehearsal and case.rehearsal.platform == "gpu" else ()
+    )
     return names[0] if names else "NVIDIA GPU"
 
 
@@ -78,12 +92,23 @@ def summary_of(case: Case, findings: Sequence[Finding], device: str) -> str:
     running = case.locks and case.locks.platform
     verb = "is running" if running else "will run" if case.rehearsal or errors else "should run"
     if device == "gpu" and any(finding.stage not in ("keras", "session") for finding in errors):
-        return f"JAX {'starts' if case.rehearsal or running else 'should start'} on the GPU ({_card(case)}), but does not work there."
+        return (
+            f"JAX {'starts' if case.rehearsal or running else 'should start'} on the GPU "
+            f"({_card(case)}), but does not work there."
+        )
     if device == "gpu":
-        return f"JAX {verb} on the GPU ({_card(case)})" + (", but there is a problem." if errors else ".")
+        return f"JAX {verb} on the GPU ({_card(case)})" + (
+            ", but there is a problem." if errors else "."
+        )
     if device == "cpu" and case.wants_gpu and case.has_card:
         card = _card(case)
-        return f"JAX {verb} on the CPU. This machine has {'an' if card[0] in 'AEHNR' else 'a'} {card}."
+        return (
+            f"JAX {verb} on the CPU. This machine has {'an' if card[0] in 'AEHNR' else 'a'} {card}."
+        )
     if device == "cpu":
-        return f"JAX {verb} on the CPU: {_why_cpu(case)}." + " There is a problem, too." * bool(errors and not case.wants_gpu)
-    return "JAX will not start." if device == "none" else "jaxcheck could not tell where JAX will run."
+        return f"JAX {verb} on the CPU: {_why_cpu(case)}." + " There is a problem, too." * bool(
+            errors and not case.wants_gpu
+        )
+    return (
+        "JAX will not start." if device == "none" else "jaxcheck could not tell where JAX will run."
+    )

@@ -52,7 +52,9 @@ def smallest_failing(items: Sequence[T], fails: Callable[[list[T]], bool]) -> li
 def bisect_variables(subject: Subject, still_fails: Callable[[Subject], bool]) -> Bisection:
     env = subject.child_env()
     # A GPU that a scheduler or a container hides is someone else's, so those variables stay.
-    names = [name for name in sorted(env) if name not in _KEPT and not GPU_ASSIGNMENT.fullmatch(name)]
+    names = [
+        name for name in sorted(env) if name not in _KEPT and not GPU_ASSIGNMENT.fullmatch(name)
+    ]
     count = 0
 
     def fails(kept: Sequence[str], values: dict[str, str] | None = None) -> bool:
@@ -60,7 +62,9 @@ def bisect_variables(subject: Subject, still_fails: Callable[[Subject], bool]) -
         gone: dict[str, str | None] = {name: None for name in names if name not in kept}
         if "PATH" in gone:
             gone["PATH"] = os.defpath
-        failed = still_fails(replace(subject.relaunched({**gone, **(values or {})}), what_if=subject.what_if))
+        failed = still_fails(
+            replace(subject.relaunched({**gone, **(values or {})}), what_if=subject.what_if)
+        )
         count += 1
         return failed
 
@@ -71,7 +75,9 @@ def bisect_variables(subject: Subject, still_fails: Callable[[Subject], bool]) -
         base = next((kept for kept in ([], needed)[: 1 + len(needed)] if not fails(kept)), None)
         if base is None:
             return Bisection(len(names), count, works_without=False)
-        found = smallest_failing([n for n in names if n not in base], lambda kept: fails(base + kept))
+        found = smallest_failing(
+            [n for n in names if n not in base], lambda kept: fails(base + kept)
+        )
         culprits = [
             Culprit(name, _entries(name, env[name], lambda values: fails(base + found, values)))
             for name in found

@@ -52,7 +52,13 @@ def _failed(finding: Finding) -> bool:
 
 
 def diff(edit: Edit) -> str:
-    lines = (f"--- {edit.path}", f"+++ {edit.path}", f"@@ -{edit.line} +{edit.line} @@", f"-{edit.old}", f"+{edit.new}")
+    lines = (
+        f"--- {edit.path}",
+        f"+++ {edit.path}",
+        f"@@ -{edit.line} +{edit.line} @@",
+        f"-{edit.old}",
+        f"+{edit.new}",
+    )
     return "\n".join(map(printable, lines))
 
 
@@ -63,7 +69,11 @@ def _edited(edit: Edit) -> tuple[bytes, bytes]:
     if data is None or len(data) > SIZE_LIMIT:
         raise EditRefusedError("it cannot be read, or is over 1 MiB")
     facts = os.stat(real)
-    if hasattr(os, "geteuid") and facts.st_uid != os.geteuid() or real.startswith(("/etc/", "/usr/")):
+    if (
+        hasattr(os, "geteuid")
+        and facts.st_uid != os.geteuid()
+        or real.startswith(("/etc/", "/usr/"))
+    ):
         raise EditRefusedError("it is not your own file")
     if not facts.st_mode & stat.S_IWUSR or not os.access(os.path.dirname(real), os.W_OK):
         raise EditRefusedError("it is read-only")
@@ -114,7 +124,9 @@ def apply(edit: Edit) -> str:
     facts = os.stat(real)
     _write_atomically(backup, before, facts)
     _write_atomically(real, after, facts)
-    return printable(f"Changed {edit.path}:{edit.line}. To undo: cp {shell_word(backup)} {shell_word(real)}")
+    return printable(
+        f"Changed {edit.path}:{edit.line}. To undo: cp {shell_word(backup)} {shell_word(real)}"
+    )
 
 
 def _write_atomically(path: str, data: bytes, like: os.stat_result) -> None:

@@ -35,7 +35,9 @@ def enact(fix: Fix, subject: Subject) -> Subject:
             subject = replace(subject, preload=(*subject.preload, *action.values))
         elif action.kind == "r" and subject.session:
             subject = replace(subject, session=replace(subject.session, opening=action.values))
-        elif action.kind in ("set", "unset") and late and subject.session and subject.session.opening:
+        elif (
+            action.kind in ("set", "unset") and late and subject.session and subject.session.opening
+        ):
             subject = replace(subject, late_changes={**subject.late_changes, **change})
         elif action.kind in ("set", "unset"):
             subject = _with_variable(subject, change, relaunch=fix.when == "launch")
@@ -61,7 +63,14 @@ def _with_variable(subject: Subject, change: dict[str, str | None], relaunch: bo
     session = replace(session, unseen_changes=unseen)
     python = change.get("RETICULATE_PYTHON")
     if python:
-        session = replace(session, chosen=python, chosen_by="RETICULATE_PYTHON", managed=False, requested_python=None, passed_over=())
+        session = replace(
+            session,
+            chosen=python,
+            chosen_by="RETICULATE_PYTHON",
+            managed=False,
+            requested_python=None,
+            passed_over=(),
+        )
     if python or "PYTHONHOME" in change:
         session = replace(session, discovery="found", passed_over=())
     if session.locks and session.locks.jax_imported:
@@ -70,4 +79,10 @@ def _with_variable(subject: Subject, change: dict[str, str | None], relaunch: bo
         subject = replace(subject, env=env, python_env=None)
         session = replace(session, locks=replace(session.locks, jax_imported=False))
     env = changed(subject.env, change)
-    return replace(subject, env=env, session=session, python=python or subject.python, what_if=subject.what_if | set(change))
+    return replace(
+        subject,
+        env=env,
+        session=session,
+        python=python or subject.python,
+        what_if=subject.what_if | set(change),
+    )

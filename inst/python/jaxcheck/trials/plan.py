@@ -27,7 +27,9 @@ def combine(fixes: Sequence[tuple[Fix, Snapshot]]) -> Fix:
                 # A later value for the same variable already includes the earlier change.
                 target[:] = [a for a in target if not a.name or a.name != action.name] + [action]
     when = "now" if all(fix.when == "now" for fix, _ in fixes) else "restart"
-    session = replace(last.session, locks=first.session.locks) if last.session and first.session else None
+    session = (
+        replace(last.session, locks=first.session.locks) if last.session and first.session else None
+    )
     actions = (*early, *opening, *late)
     plan = spell(Fix("Paste this.", actions, when), replace(first, session=session))
     if not shell:
@@ -35,5 +37,8 @@ def combine(fixes: Sequence[tuple[Fix, Snapshot]]) -> Fix:
     before_r = spell(Fix("Paste this.", tuple(shell), "launch"), first)
     if plan.command is None:
         return before_r
-    comments = ["# In the shell that starts R:", *(f"#   {line}" for line in (before_r.command or "").split("\n"))]
+    comments = [
+        "# In the shell that starts R:",
+        *(f"#   {line}" for line in (before_r.command or "").split("\n")),
+    ]
     return replace(plan, command="\n".join((*comments, plan.command)))

@@ -53,7 +53,9 @@ def _failed_step(report: Report) -> str | None:
 
 
 class Trials:
-    def __init__(self, subject: Subject, report: Report, children: Children, progress: Callable[[str], None]) -> None:
+    def __init__(
+        self, subject: Subject, report: Report, children: Children, progress: Callable[[str], None]
+    ) -> None:
         self.subject = subject
         self.children = children
         self.progress = progress
@@ -74,11 +76,19 @@ class Trials:
         findings.sort(key=lambda finding: finding.severity == "note")
         report = self.original
         status = "error" if any(f.severity == "error" for f in findings) else report.status
-        plan = combine([(a.fix, a.before.snapshot) for a in self.adopted]) if self.adopted[1:] else None
+        plan = (
+            combine([(a.fix, a.before.snapshot) for a in self.adopted])
+            if self.adopted[1:]
+            else None
+        )
         if plan:
             verified = all(self._verified(attempt) for attempt in self.adopted) or None
-            plan = replace(plan, verified=verified, trial=f"Tried together: {_outcome(self.current)}.")
-        summary = report.summary + f" Trials stopped at their limit of {TRIAL_LIMIT}." * (limited or self.count >= TRIAL_LIMIT)
+            plan = replace(
+                plan, verified=verified, trial=f"Tried together: {_outcome(self.current)}."
+            )
+        summary = report.summary + f" Trials stopped at their limit of {TRIAL_LIMIT}." * (
+            limited or self.count >= TRIAL_LIMIT
+        )
         return replace(report, status=status, summary=summary, findings=tuple(findings), plan=plan)
 
     def _spend(self, what: str) -> Callable[[str], None]:
@@ -107,9 +117,13 @@ class Trials:
 
     def _note_findings(self) -> None:
         for finding in self.current.findings:
-            if _key(finding) not in self.findings and not (self.adopted and finding.severity == "note"):
+            if _key(finding) not in self.findings and not (
+                self.adopted and finding.severity == "note"
+            ):
                 extra = () if _key(finding) in map(_key, self.original.findings) else (REVEALED,)
-                self.findings[_key(finding)] = replace(finding, evidence=(*finding.evidence, *extra))
+                self.findings[_key(finding)] = replace(
+                    finding, evidence=(*finding.evidence, *extra)
+                )
 
     def _try(self, finding: Finding, fix: Fix) -> Attempt:
         before = self.current
@@ -120,7 +134,9 @@ class Trials:
             remains = not _passes(after, finding.breaks[0])
         else:
             # The same fault under another name is no cure: memory that is still overcommitted.
-            new = {_key(f) for f in after.findings if f.stage == finding.stage and f.severity != "note"}
+            new = {
+                _key(f) for f in after.findings if f.stage == finding.stage and f.severity != "note"
+            }
             old = {_key(f) for f in before.findings}
             remains = _key(finding) in new or (finding.stage == "memory" and bool(new - old))
         passed = {stage.name for stage in before.stages if stage.status == "passed"}
@@ -131,7 +147,10 @@ class Trials:
 
     def _bisect(self) -> bool:
         snapshot, step = self.current.snapshot, _failed_step(self.current)
-        symptom = next((f for f in self.current.findings if f.symptom and f.id != "session-locked-on-cpu"), None)
+        symptom = next(
+            (f for f in self.current.findings if f.symptom and f.id != "session-locked-on-cpu"),
+            None,
+        )
         failure = Case(snapshot).failure
         slow = failure and failure.outcome == "timeout"  # each trial would wait as long again
         if symptom is None or step is None or slow or snapshot.bisection:
@@ -141,11 +160,15 @@ class Trials:
         def still_fails(subject: Subject) -> bool:
             progress = self._spend("looking for a variable")
             seen = rehearse(subject, snapshot.options, aim, self.children, progress).rehearsal
-            return not _passes(replace(self.current, snapshot=replace(snapshot, rehearsal=seen)), step)
+            return not _passes(
+                replace(self.current, snapshot=replace(snapshot, rehearsal=seen)), step
+            )
 
         bisection = bisect_variables(self.subject, still_fails)
         names = [culprit.name for culprit in bisection.culprits if bisection.complete]
-        known = replace(snapshot, bisection=bisection, variables=trace_culprits(self.subject, snapshot, names))
+        known = replace(
+            snapshot, bisection=bisection, variables=trace_culprits(self.subject, snapshot, names)
+        )
         self.findings.pop(_key(symptom), None)
         self.current = with_commands(judge(known))
         if not self.adopted:
@@ -169,22 +192,35 @@ class Trials:
         fixes = []
         for fix in finding.fixes:
             if attempt := results.get(fix.actions):
-                fix = replace(attempt.fix, verified=self._verified(attempt), trial=self._account(finding, attempt))
+                fix = replace(
+                    attempt.fix,
+                    verified=self._verified(attempt),
+                    trial=self._account(finding, attempt),
+                )
             fixes.append(fix)
         fixes.sort(key=lambda fix: {True: 0, None: 1, False: 2}[fix.verified])
         return replace(finding, fixes=tuple(fixes))
 
     def _account(self, finding: Finding, attempt: Attempt) -> str:
         step = _failed_step(attempt.before)
-        later = attempt in self.adopted[:-1] and step is not None and not _passes(attempt.after, step)
+        later = (
+            attempt in self.adopted[:-1] and step is not None and not _passes(attempt.after, step)
+        )
         report = self.current if later else attempt.after
         how = " with the other fixes" if later or attempt.before is not self.original else ""
         how += " in a restarted R" if attempt.fix.when != "now" else ""
         account = f"Tried{how}: {_outcome(report)}."
         if finding.stage == "memory" and attempt.cleared:
             case = Case(attempt.after.snapshot)
-            values = [f"{n}={case.value(n)}" for n in (FRACTION, NEW_FRACTION, PREALLOCATE) if case.value(n)]
-            account += f" In force as it starts: {', '.join(values) or 'the defaults'}. The fit itself is calculated."
+            values = [
+                f"{n}={case.value(n)}"
+                for n in (FRACTION, NEW_FRACTION, PREALLOCATE)
+                if case.value(n)
+            ]
+            account += (
+                f" In force as it starts: {', '.join(values) or 'the defaults'}. The fit itself is "
+                "calculated."
+            )
         return account
 
 
