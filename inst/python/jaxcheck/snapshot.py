@@ -87,6 +87,7 @@ class Interpreter:
     output: str = ""
     version: Optional[str] = None
     prefix: str = ""
+    base_prefix: str = ""  # above the real executable, of which a venv holds only a link
     machine: str = ""
     libc: Optional[str] = None
     environment: str = "system"  # or venv, uv, conda

@@ -44,6 +44,7 @@ def describe_python(path: str, subject: Subject, options: Options, children: Chi
             return Described(Interpreter(path, "crashed", output, version))
         return Described(Interpreter(path, "not-python", output))
     env = facts.pop("env")
+    facts["base_prefix"] = os.path.dirname(os.path.dirname(os.path.realpath(path)))
     facts["environment"] = _kind(facts["prefix"], facts.pop("in_venv"))
     facts["search_path"] = tuple(dict.fromkeys(facts["search_path"]))
     return Described(Interpreter(path, **facts), env)

@@ -15,11 +15,11 @@ def loader_path_is_in_force(case: Case) -> Iterator[Finding]:
     session, name = case.session, "LD_LIBRARY_PATH"
     if session is None or session.late_loader_path is None:
         return
-    prefix = case.python.prefix if case.python else ""
+    prefixes = (case.python.prefix, case.python.base_prefix) if case.python else ()
 
     def users_entries(value: str) -> list[str]:
-        # reticulate adds its Python's lib folder, for the sake of child processes.
-        own = (*session.r_loader_path, f"{prefix}/lib", "")
+        # As it starts Python, reticulate adds that Python's lib folders, and "NA" if it was unset.
+        own = (*session.r_loader_path, *(f"{prefix}/lib" for prefix in prefixes), "NA", "")
         return [entry for entry in entries_of(name, value) if entry not in own]
 
     launched, now = users_entries(case.value(name)), users_entries(session.late_loader_path)

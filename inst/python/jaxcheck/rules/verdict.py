@@ -91,11 +91,11 @@ def summary_of(case: Case, findings: Sequence[Finding], device: str) -> str:
         return "This installation is ready for a GPU." + (f" It needs {needs}." if needs else "")
     running = case.locks and case.locks.platform
     verb = "is running" if running else "will run" if case.rehearsal or errors else "should run"
+    if case.session and case.session.discovery == "not-built":
+        return "JAX is not installed yet."
     if device == "gpu" and any(finding.stage not in ("keras", "session") for finding in errors):
-        return (
-            f"JAX {'starts' if case.rehearsal or running else 'should start'} on the GPU "
-            f"({_card(case)}), but does not work there."
-        )
+        tense = "starts" if case.rehearsal or running else "will start"
+        return f"JAX {tense} on the GPU ({_card(case)}), but cannot do its work there."
     if device == "gpu":
         return f"JAX {verb} on the GPU ({_card(case)})" + (
             ", but there is a problem." if errors else "."

@@ -54,7 +54,7 @@ def who_set(case: Case, name: str, entry: str | None = None) -> tuple[str, ...]:
     origins = origins_of(variable, entry)
     real = [origin for origin in origins if origin.kind != "other-file"]
     lines = [_origin_line(case, origin, index > 0) for index, origin in enumerate(real)]
-    lines = lines or [_inherited(case)]
+    lines = lines or [_inherited(case, name)]
     lines += [f"{place(o)} sets it too, but only inside R." for o in origins if o not in real]
     if variable.replaces is not None:
         lines.append(f"That overwrites your own value, {quoted(variable.replaces)}.")
@@ -77,10 +77,10 @@ def _origin_line(case: Case, origin: Origin, also: bool) -> str:
     }[origin.kind]
 
 
-def _inherited(case: Case) -> str:
+def _inherited(case: Case, name: str) -> str:
     likely = "a command typed earlier, or the program that started this one"
     if case.host.slurm == "job":
         likely = "Slurm or the job script"
     elif case.host.container:
         likely = "the image (ENV), the container's options, or a command typed earlier"
-    return f"It was inherited: no start-up file sets it. Look at {likely}."
+    return f"{name} was inherited: no start-up file explains it. Look at {likely}."

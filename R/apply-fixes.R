@@ -1,0 +1,80 @@
+#' Apply a report's fixes
+#'
+#' Shows what it would change, and asks. It runs the tried fixes that this session still allows, so
+#' that the next line of your script gets the GPU. It also corrects the lines of your own files
+#' that set a bad variable, after making a backup. It never installs anything and never uses
+#' `sudo`. Running it twice is harmless.
+#'
+#' @param report A report from [diagnose()] in this session. One from a file is refused.
+#' @param ask If `TRUE`, ask first; where nobody can answer, change nothing.
+#' @param files If `FALSE`, change only this session, and no file.
+#' @return Invisibly, `TRUE` if anything was applied.
+#' @export
+#' @examples
+#' \donttest{
+#' apply_fixes(diagnose(quick = TRUE))
+#' }
+apply_fixes <- function(report, ask = TRUE, files = TRUE) {
+  check_flag(ask, "ask")
+  check_flag(files, "files")
+  if (!inherits(report, "jaxcheck_report") || !identical(attr(report, "pid"), Sys.getpid())) {
+    stop_usage("`report` must come from diagnose() in this session, not from a file or a log.")
+  }
+  code <- session_code(report)
+  edits <- if (files) possible_edits(report)
+  if (length(code) + length(edits) == 0) {
+    message("There is nothing that jaxcheck can safely change here.")
+    return(invisible(FALSE))
+  }
+  if (length(code)) writeLines(c("In this session:", verbatim(paste(code, collapse = "\n"), 2)))
+  writeLines(vapply(edits, `[[`, "", "diff"))
+  if (ask && !agrees()) {
+    return(invisible(FALSE))
+  }
+  eval(parse(text = code, keep.source = FALSE), globalenv())
+  if (length(edits)) {
+    request <- list(task = "edit", edits = lapply(edits, `[[`, "edit"))
+    writeLines(unlist(need_core(request)$lines))
+  }
+  invisible(TRUE)
+}
+
+agrees <- function() {
+  if (!interactive()) {
+    message("Nothing was changed: there is nobody to ask. Pass `ask = FALSE` to agree.")
+    return(FALSE)
+  }
+  isTRUE(utils::askYesNo("Make these changes?", default = FALSE))
+}
+
+# The R code of the fixes that work without a restart, and only those that a trial has verified.
+session_code <- function(report) {
+  is_live <- function(fix) {
+    isTRUE(fix$verified) && identical(fix$when, "now") && identical(fix$language, "r")
+  }
+  fixes <- if (is_live(report$plan)) {
+    list(report$plan)
+  } else {
+    lapply(report$findings, function(finding) Find(is_live, finding$fixes))
+  }
+  code <- as.character(unlist(lapply(fixes, `[[`, "command")))
+  locks <- report$snapshot$session$locks
+  if (length(code) && !identical(lock_state(locks), lock_state(current_locks()))) {
+    message("Python or JAX has started since this report, so its code is too late. Diagnose again.")
+    return(character())
+  }
+  code
+}
+
+current_locks <- function() read_session(character(), NULL, TRUE)$running$locks
+
+lock_state <- function(locks) list(is.null(locks), isTRUE(locks$jax_imported), locks$platform)
+
+possible_edits <- function(report) {
+  if (is.null(report$snapshot$host)) {
+    return(list())
+  }
+  edits <- need_core(list(task = "plan-edits", report = format(report, "json")))$edits
+  for (edit in edits) if (!is.null(edit$obstacle)) message(edit$obstacle)
+  Filter(function(edit) is.null(edit$obstacle), edits)
+}

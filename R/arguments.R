@@ -1,0 +1,68 @@
+check_no_dots <- function(...) {
+  if (...length() == 0) {
+    return()
+  }
+  name <- names(substitute(list(...)))[2]
+  if (is.null(name) || !nzchar(name)) stop_usage("Arguments after `quiet` must be named.")
+  stop_usage(sprintf("There is no argument `%s`. See ?diagnose.", name))
+}
+
+is_string <- function(x) is.character(x) && length(x) == 1 && !is.na(x)
+
+check_flag <- function(value, name) {
+  if (!isTRUE(value) && !isFALSE(value)) stop_usage(sprintf("`%s` must be TRUE or FALSE.", name))
+}
+
+check_choice <- function(value, name, choices) {
+  tidied <- if (is_string(value)) chartr("_", "-", tolower(trimws(value)))
+  if (!isTRUE(tidied %in% choices)) {
+    stop_usage(sprintf("`%s` must be one of %s.", name, toString(dQuote(choices, FALSE))))
+  }
+  tidied
+}
+
+check_text <- function(value, name) {
+  if (is.null(value)) {
+    return(NULL)
+  }
+  text <- if (is.numeric(value) || is.character(value)) as.character(value)
+  if (!is_string(text) || !nzchar(text)) stop_usage(sprintf("`%s` must be one string.", name))
+  text
+}
+
+check_timeout <- function(value) {
+  if (!is.null(value) && !(is.numeric(value) && isTRUE(value > 0 & value <= 86400))) {
+    stop_usage("`timeout` must be a number of seconds, above 0 and at most 86400.")
+  }
+  value
+}
+
+check_env <- function(env) {
+  if (length(env) == 0) {
+    return(character())
+  }
+  valid_names <- !is.null(names(env)) && all(grepl("^[^=]+$", names(env)))
+  if (!valid_names || !all(lengths(env) == 1)) {
+    stop_usage("`env` must be a named vector, such as c(JAX_PLATFORMS = NA).")
+  }
+  vapply(env, as.character, "")
+}
+
+# One string for each statement. `setup` is code; a name stands for quoted code or for text.
+setup_lines <- function(code, frame) {
+  if (is.name(code) || (is.call(code) && identical(code[[1]], quote(quote)))) {
+    code <- eval(code, frame)
+  }
+  if (is.character(code)) {
+    code <- tryCatch(
+      parse(text = code, keep.source = FALSE),
+      error = function(error) stop_usage(paste("`setup` is not R code:", conditionMessage(error)))
+    )
+  }
+  if (is.null(code)) {
+    return(NULL)
+  }
+  in_braces <- is.call(code) && identical(code[[1]], quote(`{`))
+  statements <- if (in_braces) as.list(code)[-1] else if (is.call(code)) list(code) else code
+  vapply(statements, function(line) paste(deparse(line, 500L), collapse = "\n"), "")
+}

@@ -1,0 +1,98 @@
+output_limit <- 65536
+
+# Runs `work(folder)`. Children keep their temporary files there, so a crash leaves nothing behind.
+in_scratch_folder <- function(work) {
+  folder <- new_scratch_folder()
+  seed <- globalenv()$.Random.seed # processx draws random numbers
+  on.exit({
+    unlink(folder, recursive = TRUE)
+    restore_seed(seed)
+  })
+  work(folder)
+}
+
+# A full disk is one of the things that people come to diagnose.
+new_scratch_folder <- function() {
+  for (parent in c(tempdir(), "/tmp", "/var/tmp", "/dev/shm")) {
+    folder <- tempfile("jaxcheck-", parent)
+    trial <- file.path(folder, "room")
+    if (dir.create(folder, showWarnings = FALSE, mode = "0700")) {
+      suppressWarnings(try(writeBin(raw(2^20), trial), silent = TRUE))
+      if (isTRUE(file.size(trial) == 2^20) && file.remove(trial)) {
+        return(folder)
+      }
+      unlink(folder, recursive = TRUE)
+    }
+  }
+  stop_classed("jaxcheck needs a temporary folder with some room.", "jaxcheck_internal_error")
+}
+
+restore_seed <- function(seed) {
+  workspace <- globalenv()
+  if (!is.null(seed)) {
+    workspace[[".Random.seed"]] <- seed
+  } else if (exists(".Random.seed", workspace, inherits = FALSE)) {
+    rm(".Random.seed", envir = workspace)
+  }
+}
+
+# Returns the exit status, NA after `seconds`, and the end of the output. `on_output` gets each
+# piece as it arrives. The child and its own children end with this call, also on Ctrl-C.
+run_child <- function(command, env, seconds, on_output = function(text) NULL, stdin = NULL) {
+  child <- tryCatch(
+    processx::process$new(
+      command[1], command[-1],
+      env = env, stdin = stdin, stdout = "|", stderr = "2>&1", encoding = "UTF-8",
+      cleanup_tree = TRUE
+    ),
+    error = function(error) NULL
+  )
+  if (is.null(child)) {
+    return(list(status = 127L, output = paste(command[1], "could not be started.")))
+  }
+  on.exit(end_child(child))
+  deadline <- Sys.time() + seconds
+  output <- ""
+  repeat {
+    alive <- child$is_alive()
+    if (child$is_incomplete_output()) child$poll_io(if (alive) 100 else 0) else child$wait(100)
+    text <- suppressWarnings(child$read_output())
+    on_output(text)
+    output <- paste0(output, text)
+    output <- substring(output, nchar(output) - output_limit)
+    if ((!alive && !nzchar(text)) || Sys.time() > deadline) break
+  }
+  list(status = child$get_exit_status() %||% NA_integer_, output = output)
+}
+
+end_child <- function(child) {
+  if (child$is_alive()) {
+    child$interrupt() # lets the supervisor end the processes that it started
+    child$wait(3000)
+  }
+  try(child$kill_tree(), silent = TRUE)
+  child$kill()
+}
+
+last_lines <- function(text, n = 12) {
+  lines <- strsplit(text, "[\r\n]+")[[1]]
+  paste(utils::tail(substr(lines[nzchar(trimws(lines))], 1, 400), n), collapse = "\n")
+}
+
+# A function that shows the current step on a terminal once a second has passed. NULL clears it,
+# "" only refreshes it, and `say` prints text that should stay.
+status_line <- function(quiet) {
+  state <- list2env(list(start = Sys.time(), step = "", shown = ""))
+  dynamic <- !quiet && cli::is_dynamic_tty("stderr")
+  function(step, say = "") {
+    if (!identical(step, "")) state$step <- step
+    due <- dynamic && difftime(Sys.time(), state$start, units = "secs") > 1 && !nzchar(say)
+    line <- if (due && !is.null(state$step)) paste("jaxcheck:", state$step) else ""
+    line <- substr(line, 1, cli::console_width() - 1)
+    if (line != state$shown) {
+      cat("\r", strrep(" ", nchar(state$shown)), "\r", line, sep = "", file = stderr())
+      state$shown <- line
+    }
+    if (!quiet && nzchar(say)) message(say, appendLF = FALSE)
+  }
+}

@@ -1,0 +1,81 @@
+#' Say where JAX will run, and why
+#'
+#' Reads this R session, then rehearses JAX's start-up in a throw-away copy of it. The session
+#' itself stays free: Python is not started, keras3 is not loaded, no variable changes, and nothing
+#' is downloaded.
+#'
+#' When keras3 is installed, the rehearsal opens with `library(keras3); use_backend("jax")`.
+#' Whatever the session has already chosen wins over that.
+#'
+#' @param python An interpreter or an environment's folder, to check instead of the one that
+#'   reticulate would pick.
+#' @param quick If `TRUE`, only read files and ask `nvidia-smi`. Neither JAX nor CUDA runs.
+#' @param expect Where JAX should run. `"auto"` means a GPU if there is any sign of an NVIDIA card.
+#'   `"gpu"` and `"cpu"` say so outright. `"gpu-later"` is for image builds and login nodes: the
+#'   missing GPU is no finding, and everything that can be judged without one is.
+#' @param error_on `"error"` or `"warning"` raises an error of class `jaxcheck_failure` when there
+#'   are findings at least that grave, so that `Rscript -e` exits non-zero. The condition's
+#'   `report` field holds the report.
+#' @param quiet If `TRUE`, print nothing.
+#' @param ... Must be empty. The arguments after it are given by their full names.
+#' @param target_gpu,target_driver The machine that this installation will run on: a name such as
+#'   `"RTX 5080"` or a compute capability, and a driver version such as `"535"`.
+#' @param timeout Seconds that each step may take, in place of its own limit.
+#' @param all_gpus If `TRUE`, compute on every GPU, not only the first.
+#' @param keras If `FALSE`, leave keras3 and Keras out.
+#' @param trials If `FALSE`, do not try the fixes or search for unknown causes.
+#' @param env Variables to change for this diagnosis alone, as a named character vector. `NA`
+#'   unsets one. `LD_LIBRARY_PATH` counts as if R had been started with it.
+#' @param setup Your script's opening lines, in braces, to rehearse in place of the default ones.
+#'   They run in a child R, which has none of your objects.
+#' @param install If `TRUE`, first let reticulate download and build its environment, if the
+#'   session would use one that does not exist yet.
+#' @param verbose If `TRUE`, print notes in full, and what the rehearsal printed.
+#' @param format What to print: `"text"`, `"json"` or `"markdown"`.
+#' @return A [jaxcheck_report], invisibly.
+#' @export
+#' @examples
+#' \donttest{
+#' report <- diagnose(quick = TRUE)
+#' report$device
+#'
+#' # What if this variable were not set?
+#' diagnose(quick = TRUE, env = c(JAX_PLATFORMS = NA))
+#' }
+diagnose <- function(python = NULL, quick = FALSE, expect = "auto", error_on = "never",
+                     quiet = FALSE, ..., target_gpu = NULL, target_driver = NULL, timeout = NULL,
+                     all_gpus = FALSE, keras = TRUE, trials = TRUE, env = NULL, setup = NULL,
+                     install = FALSE, verbose = FALSE, format = "text") {
+  check_no_dots(...)
+  for (name in c("quick", "quiet", "all_gpus", "keras", "trials", "install", "verbose")) {
+    check_flag(get(name), name)
+  }
+  error_on <- check_choice(error_on, "error_on", c("error", "warning", "never"))
+  format <- check_choice(format, "format", c("text", "json", "markdown"))
+  options <- list(
+    quick = quick,
+    expect = check_choice(expect, "expect", c("auto", "gpu", "cpu", "gpu-later")),
+    target_gpu = check_text(target_gpu, "target_gpu"),
+    target_driver = check_text(target_driver, "target_driver"),
+    timeout = check_timeout(timeout),
+    all_gpus = all_gpus, keras = keras, trials = trials
+  )
+  setup <- setup_lines(substitute(setup), parent.frame())
+  if (quick && length(setup)) {
+    stop_usage("`setup` needs a rehearsal, and `quick = TRUE` has none.")
+  }
+  session <- read_session(check_env(env), setup, keras)
+  status <- status_line(quiet)
+  on.exit(status(NULL))
+
+  report <- in_scratch_folder(function(folder) {
+    status("asking reticulate which Python it would pick")
+    choice <- choose_python(session, check_text(python, "python"), install, timeout, folder, status)
+    supervise(session, choice, options, folder, status)
+  })
+  status(NULL)
+  if (!quiet) print(report, format = format, verbose = verbose)
+  failing <- list(error = "error", warning = c("error", "warning"))[[error_on]]
+  if (report$status %in% failing) stop_failure(report)
+  invisible(report)
+}

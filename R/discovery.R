@@ -1,0 +1,153 @@
+discovery_seconds <- 120
+install_seconds <- 3600
+
+# Which Python the session will get: the fields of the core's Session record that say so.
+choose_python <- function(session, python, install, timeout, folder, status) {
+  saveRDS(session_for_children(session), file.path(folder, "session.rds"))
+  answer <- if (!is.null(python)) {
+    list(python = interpreter_at(python), forced = "the `python` argument", given = TRUE)
+  } else if (!is.null(session$running)) {
+    session$running
+  } else if (identical(session$front_end, "radian")) {
+    list(python = interpreter_at(read_proc_strings("cmdline")[1]), forced = "radian")
+  } else {
+    named_outright(session) %||% ask_reticulate(session, install, timeout, folder, status)
+  }
+  describe_choice(answer, answer$state %||% session$reticulate_state, session)
+}
+
+session_for_children <- function(session) {
+  session[c("lib_paths", "options", "attached", "loaded", "keras3", "opening", "reticulate_state")]
+}
+
+child_r <- function(script, folder) {
+  script <- system.file("child", script, package = "jaxcheck", mustWork = TRUE)
+  # Without --vanilla, .Renviron and .Rprofile would overwrite what the session has set since.
+  c(file.path(R.home("bin"), "Rscript"), "--vanilla", script, dirname(script), folder)
+}
+
+# Never through normalizePath(): a virtual environment's python is a link that must stay one.
+interpreter_at <- function(path) {
+  path <- path.expand(path)
+  inside <- file.path(path, c("bin/python", "bin/python3", "Scripts/python.exe", "python.exe"))
+  if (dir.exists(path)) path <- c(inside[file.exists(inside)], path)[1]
+  if (basename(path) == path && nzchar(Sys.which(path))) path <- unname(Sys.which(path))
+  file.path(normalizePath(dirname(path), "/", mustWork = FALSE), basename(path))
+}
+
+overriding_variable <- function(session) {
+  names <- intersect(c("KERAS_PYTHON", "TENSORFLOW_PYTHON"), names(session$env))
+  loads_keras3 <- any(grepl("keras3", session$opening)) || "keras3" %in% session$loaded
+  if (length(names) && loads_keras3) names[1]
+}
+
+# The one shortcut: RETICULATE_PYTHON is set, runs, and nothing will override it.
+named_outright <- function(session) {
+  path <- unname(session$env["RETICULATE_PYTHON"])
+  settled <- !session$own_opening && is.null(overriding_variable(session))
+  if (!settled || path %in% c(NA, "", "managed")) {
+    return(NULL)
+  }
+  path <- interpreter_at(path)
+  runs <- function() run_child(c(path, "-S", "-c", "print(6 * 7)"), child_variables(session), 10)
+  if (!file.exists(path) || grepl("42", runs()$output)) {
+    list(python = path, forced = "RETICULATE_PYTHON")
+  }
+}
+
+ask_reticulate <- function(session, install, timeout, folder, status) {
+  seconds <- if (install) install_seconds else timeout %||% discovery_seconds
+  result <- run_child(
+    c(child_r("discover.R", folder), if (install) "install"),
+    changed(child_variables(session), c(TMPDIR = folder, R_TESTS = NA)),
+    seconds,
+    function(text) status("", say = if (install) text else "")
+  )
+  file <- file.path(folder, "choice.rds")
+  answer <- if (file.exists(file)) readRDS(file) else list(discovery = "failed")
+  if (is.na(result$status)) {
+    answer$discovery <- "timeout"
+    answer$error <- sprintf("The child R did not answer in %g s.", seconds)
+  } else if (result$status != 0 && is.null(answer$error)) {
+    answer$error <- sprintf("The child R crashed or quit, with status %d.", result$status)
+  }
+  if (!answer$discovery %in% c("found", "not-built")) {
+    answer$output <- last_lines(paste(result$output, answer$error %||% "", sep = "\n"))
+  }
+  answer
+}
+
+describe_choice <- function(answer, state, session) {
+  chosen <- answer$python
+  broken <- as.character(answer$passed_over)
+  if (is.null(chosen) && length(broken)) {
+    # Nothing better came after it, so the broken interpreter is the thing to explain.
+    chosen <- broken[1]
+    answer[c("discovery", "managed")] <- list("failed", FALSE)
+    answer$forced <- if (same_python(chosen, session$env["RETICULATE_PYTHON"])) "RETICULATE_PYTHON"
+  }
+  requested <- state$required_python_version
+  ignored <- !is.null(requested) && !isTRUE(answer$given) && !same_python(chosen, requested)
+  requirements <- as.character(state$python_requirements$packages)
+  own <- Filter(function(entry) isFALSE(entry$env_is_package), state$python_requirements$history)
+  own <- as.character(unlist(lapply(own, `[[`, "packages")))
+  others <- Filter(function(other) !same_python(other, chosen), pythons_with_jax(session))
+  list(
+    discovery = answer$discovery %||% "found",
+    discovery_output = answer$output %||% "",
+    chosen = chosen,
+    chosen_by = rule_name(answer, chosen, session),
+    managed = isTRUE(answer$managed),
+    requirements = I(requirements),
+    own_requirements = I(intersect(requirements, own)),
+    requested_python = if (ignored) requested,
+    passed_over = I(setdiff(broken, chosen)),
+    others_with_jax = I(others),
+    uv_version = answer$uv_version
+  )
+}
+
+same_python <- function(a, b) {
+  folder <- function(path) dirname(interpreter_at(path))
+  is_string(a) && is_string(b) && nzchar(b) && folder(a) == folder(b)
+}
+
+rule_name <- function(answer, chosen, session) {
+  forced <- c(answer$forced, "")[1]
+  environment <- basename(dirname(dirname(chosen %||% "")))
+  if (isTRUE(answer$managed)) {
+    "the session's requirements (reticulate's own environment)"
+  } else if (forced == "RETICULATE_PYTHON") {
+    overriding_variable(session) %||% forced
+  } else if (startsWith(forced, "use_python")) {
+    "use_python() or use_virtualenv()"
+  } else if (nzchar(forced) && !startsWith(forced, "import(")) {
+    forced
+  } else if (startsWith(environment, "r-")) {
+    paste("the environment name", environment)
+  } else if (!is.null(chosen)) {
+    "reticulate's search of PATH and known environments"
+  } else {
+    ""
+  }
+}
+
+# Looks only at folder names: running each candidate would be slow.
+pythons_with_jax <- function(session) {
+  env <- session$env
+  home <- path.expand("~")
+  conda_list <- file.path(home, ".conda", "environments.txt")
+  roots <- c(
+    env[c("VIRTUAL_ENV", "CONDA_PREFIX")],
+    file.path(session$cwd, c("venv", ".venv", "virtualenv", ".virtualenv")),
+    list.files(c(env["WORKON_HOME"], file.path(home, ".virtualenvs")), full.names = TRUE),
+    list.files(file.path(home, ".local/share/r-miniconda/envs"), full.names = TRUE),
+    if (utils::file_test("-f", conda_list)) readLines(conda_list, 200, warn = FALSE)
+  )
+  has_jax <- function(root) {
+    libraries <- list.files(file.path(root, "lib"), "^python3", full.names = TRUE)
+    sites <- file.path(c(libraries, file.path(root, "Lib")), "site-packages")
+    any(file.exists(file.path(sites, "jax", "version.py")))
+  }
+  unique(unname(vapply(Filter(has_jax, roots[!is.na(roots)]), interpreter_at, "")))
+}

@@ -1,0 +1,81 @@
+stage_names <- c(
+  "session", "python", "packages", "settings", "driver", "libraries", "backend", "memory",
+  "compute", "keras"
+)
+
+#' A jaxcheck report
+#'
+#' What [diagnose()] returns: a list with these fields.
+#'
+#' * `status`: `"ok"`, `"warning"` or `"error"`.
+#' * `device`: where JAX will run: `"gpu"`, `"cpu"`, `"none"` or `"unknown"`.
+#' * `summary`: the verdict, as a sentence.
+#' * `stages`: for each step on the way to the GPU, its `name`, `status` and `summary`.
+#' * `findings`: root cause first, each with `id`, `severity`, `stage`, `title`, `evidence` and
+#'   `fixes`. A fix has a `summary`, a `command` to paste, and `verified`: `TRUE` if a rehearsal
+#'   with the fix got past the failure, `FALSE` if the fix did not help, and otherwise `NULL`.
+#' * `plan`: where it took several fixes, all of them as one.
+#' * `snapshot`: every fact that the findings rest on.
+#' * `schema`, `version`: the versions of this format and of jaxcheck.
+#'
+#' @param x A report.
+#' @param format `"text"`, `"json"`, or `"markdown"` for an issue tracker. Markdown leaves out your
+#'   home directory, user name and host name.
+#' @param verbose If `TRUE`, the text shows notes in full, and what the rehearsal printed.
+#' @param row.names,optional,... Unused.
+#' @return `format()` gives the lines of the text, or one string of JSON or Markdown. `print()`
+#'   returns `x` invisibly. `as.data.frame()` gives a row for each finding, with its first fix.
+#' @name jaxcheck_report
+#' @examples
+#' saved <- system.file("reports", "dotfile.json", package = "jaxcheck")
+#' report <- read_report(saved, judge = FALSE)
+#' report
+#' as.data.frame(report)[c("id", "severity", "command")]
+NULL
+
+new_report <- function(answer, live = TRUE) {
+  report <- jsonlite::parse_json(answer$json)
+  report$findings <- lapply(report$findings, function(finding) {
+    finding$evidence <- as.character(finding$evidence)
+    finding
+  })
+  texts <- answer[intersect(c("json", "markdown"), names(answer))]
+  structure(report, class = "jaxcheck_report", texts = texts, pid = if (live) Sys.getpid())
+}
+
+#' @rdname jaxcheck_report
+#' @export
+format.jaxcheck_report <- function(x, format = "text", verbose = FALSE, ...) {
+  format <- check_choice(format, "format", c("text", "json", "markdown"))
+  if (format == "text") {
+    return(report_lines(x, verbose))
+  }
+  # Only the core knows what to leave out of Markdown, so without it give just the verdict.
+  attr(x, "texts")[[format]] %||% paste0("**", x$summary, "**")
+}
+
+#' @rdname jaxcheck_report
+#' @export
+print.jaxcheck_report <- function(x, format = "text", verbose = FALSE, ...) {
+  writeLines(format.jaxcheck_report(x, format, verbose))
+  invisible(x)
+}
+
+#' @rdname jaxcheck_report
+#' @export
+as.data.frame.jaxcheck_report <- function(x, row.names = NULL, optional = FALSE, ...) { # nolint
+  column <- function(get, empty = NA_character_) {
+    vapply(x$findings, function(finding) get(finding) %||% empty, empty)
+  }
+  first_fix <- function(field) function(finding) c(finding$fixes, list(NULL))[[1]][[field]]
+  data.frame(
+    id = column(function(finding) finding$id),
+    severity = column(function(finding) finding$severity),
+    stage = column(function(finding) finding$stage),
+    title = column(function(finding) finding$title),
+    evidence = column(function(finding) paste(finding$evidence, collapse = "\n")),
+    fix = column(first_fix("summary")),
+    command = column(first_fix("command")),
+    verified = column(first_fix("verified"), NA)
+  )
+}

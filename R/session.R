@@ -1,0 +1,91 @@
+# Everything that a copy of this session needs. Reading it loads nothing and locks nothing.
+read_session <- function(changes, setup, keras) {
+  variables <- read_variables(changes)
+  keras3 <- installed_version("keras3")
+  state <- read_reticulate_state()
+  running <- isNamespaceLoaded("reticulate") && reticulate::py_available(initialize = FALSE)
+  loaded <- intersect(c("keras3", "keras", "tensorflow", "torch"), loadedNamespaces())
+  if (!keras && !"keras3" %in% loaded) keras3 <- NULL
+  c(variables, list(
+    cwd = getwd() %||% "/",
+    lib_paths = .libPaths(),
+    options = Filter(is.atomic, options()[grepl("^reticulate[.]", names(options()))]),
+    attached = intersect(c("reticulate", "keras3"), .packages()),
+    loaded = loaded,
+    keras3 = keras3,
+    opening = setup %||% default_opening(variables$env, keras3, loaded, running),
+    own_opening = !is.null(setup),
+    reticulate_state = state$fields,
+    not_copied = state$not_copied,
+    running = if (running) read_running_python(),
+    mapped = clashing_libraries(),
+    front_end = front_end()
+  ))
+}
+
+installed_version <- function(package) {
+  tryCatch(format(utils::packageVersion(package)), error = function(error) NULL)
+}
+
+# What the session has already chosen wins: a running Python, or another backend.
+default_opening <- function(env, keras3, loaded, running) {
+  if (is.null(keras3) || running || "keras3" %in% loaded) {
+    return(character())
+  }
+  backend <- env["KERAS_BACKEND"]
+  c("library(keras3)", if (backend %in% c(NA, "", "jax")) 'use_backend("jax")')
+}
+
+# reticulate keeps its state in a private environment, which may change shape in any release.
+read_reticulate_state <- function() {
+  if (!isNamespaceLoaded("reticulate")) {
+    return(list(fields = list(), not_copied = character()))
+  }
+  globals <- get0(".globals", asNamespace("reticulate"), inherits = FALSE)
+  if (!is.environment(globals)) {
+    return(list(fields = list(), not_copied = "reticulate's state"))
+  }
+  shapes <- list(
+    required_python_version = is.character, use_python_versions = is.character,
+    python_requirements = function(x) is.list(x) && is.list(x$history),
+    delay_load_imports = is.data.frame, delay_load_module = is.character,
+    delay_load_environment = is.character, delay_load_priority = is.numeric
+  )
+  fields <- mget(names(shapes), globals, ifnotfound = list(NULL))
+  fits <- mapply(function(field, has_shape) is.null(field) || has_shape(field), fields, shapes)
+  list(fields = fields[fits], not_copied = sprintf("reticulate's %s", names(shapes)[!fits]))
+}
+
+read_running_python <- function() {
+  config <- reticulate::py_config()
+  facts <- tryCatch(
+    {
+      probe <- reticulate::import_from_path("jaxcheck.probe.process", core_folder())
+      jsonlite::parse_json(probe$read_locks())
+    },
+    error = function(error) list(locks = list(pid = Sys.getpid()), unread = TRUE)
+  )
+  c(facts, list(python = config$python, forced = config$forced, managed = isTRUE(config$ephemeral)))
+}
+
+core_folder <- function() system.file("python", package = "jaxcheck", mustWork = TRUE)
+
+# A process holds one copy of each library, so these decide what Python will get.
+clashing_libraries <- function() {
+  if (file.access("/proc/self/maps", 4) != 0) {
+    return(character())
+  }
+  paths <- unique(sub("^[^/]*", "", readLines("/proc/self/maps", warn = FALSE), useBytes = TRUE))
+  names <- "/lib(stdc[+]{2}|crypto|ssl|c10|torch|cu(blas|dart|dnn|fft|pti|s[op])|nvJit)[^/]*[.]so"
+  paths[grepl(names, paths, useBytes = TRUE) & file.exists(paths) & validUTF8(paths)]
+}
+
+front_end <- function() {
+  if (identical(commandArgs()[1], "radian")) {
+    "radian"
+  } else if (identical(.Platform$GUI, "RStudio")) {
+    if (Sys.getenv("RSTUDIO_PROGRAM_MODE") == "server") "rstudio-server" else "rstudio"
+  } else if (identical(.Platform$GUI, "Positron")) {
+    "positron"
+  }
+}

@@ -1,0 +1,149 @@
+# Every child of the supervisor has its own, much shorter, limit. This one is the last resort.
+supervisor_seconds <- 3 * 3600
+
+# Hands the session to the Python core, which collects, rehearses and judges.
+supervise <- function(session, choice, options, folder, status) {
+  write_variables(session$env, file.path(folder, "env"))
+  write_variables(session$launch_env, file.path(folder, "launch_env"))
+  request <- list(
+    task = "diagnose",
+    options = options,
+    session = c(session_record(session), choice),
+    python_env = session$running$env,
+    cwd = session$cwd,
+    r_command = I(child_r("rehearse.R", folder)),
+    mapped = I(session$mapped),
+    what_if = I(session$what_if)
+  )
+  answer <- ask_core(request, folder, choice$chosen, status)
+  if (is.null(answer)) report_without_python(request) else new_report(answer)
+}
+
+session_record <- function(session) {
+  unread <- if (isTRUE(session$running$unread)) "the state of its running Python"
+  list(
+    r_version = format(getRversion()),
+    reticulate = installed_version("reticulate") %||% "",
+    keras3 = session$keras3,
+    packages_loaded = I(session$loaded),
+    opening = I(session$opening),
+    own_opening = session$own_opening,
+    front_end = session$front_end,
+    r_loader_path = I(session$r_loader_path),
+    not_copied = I(c(session$not_copied, unread)),
+    late_loader_path = session$late_loader_path,
+    locks = session$running$locks
+  )
+}
+
+to_json <- function(x, ...) {
+  as.character(jsonlite::toJSON(x, auto_unbox = TRUE, null = "null", digits = NA, ...))
+}
+
+# NULL if there is no Python to run the core in.
+ask_core <- function(request, folder, preferred = NULL, status = status_line(TRUE)) {
+  python <- find_supervisor(preferred, folder)
+  if (is.null(python)) {
+    return(NULL)
+  }
+  writeLines(to_json(request), file.path(folder, "request.json"), useBytes = TRUE)
+  bridge <- file.path(core_folder(), "jaxcheck", "bridge.py")
+  result <- run_child(
+    c(python$path, "-I", "-S", "-X", "utf8", bridge, folder), python$env, supervisor_seconds,
+    function(text) status(last_lines(text, 1)),
+    stdin = "|"
+  )
+  file <- file.path(folder, "answer.json")
+  if (!identical(result$status, 0L) || !file.exists(file)) {
+    reason <- last_lines(result$output, 1)
+    stop_classed(paste("jaxcheck itself failed:", reason), "jaxcheck_internal_error")
+  }
+  answer <- jsonlite::read_json(file)
+  if (!is.null(answer$usage_error)) stop_usage(answer$usage_error)
+  answer
+}
+
+# As ask_core(), for tasks that have no answer without one.
+need_core <- function(request) {
+  preferred <- Sys.getenv("RETICULATE_PYTHON")
+  answer <- in_scratch_folder(function(folder) ask_core(request, folder, preferred))
+  answer %||% stop_usage("This needs a Python 3.9 or later on PATH, with or without JAX.")
+}
+
+# Any Python 3.9+ will do. It runs with a clean environment, so the user's faults cannot stop it.
+find_supervisor <- function(preferred, folder) {
+  kept <- Sys.getenv(c("PATH", "HOME", "SYSTEMROOT", "PYENV_ROOT", "PYENV_VERSION"), NA)
+  clean <- changed(kept, c(TMPDIR = folder))
+  # A Python from a cluster's module may need the loader's path to find its own library.
+  with_path <- changed(clean, Sys.getenv("LD_LIBRARY_PATH", NA, names = TRUE))
+  check <- "import sys, ctypes; print('usable' * (sys.version_info >= (3, 9)))"
+  for (path in supervisor_candidates(preferred)) {
+    for (env in unique(list(clean, with_path))) {
+      result <- run_child(c(path, "-I", "-S", "-c", check), env, 10)
+      if (identical(trimws(result$output), "usable")) {
+        return(list(path = path, env = env))
+      }
+      if (is.na(result$status)) break
+    }
+  }
+  NULL
+}
+
+supervisor_candidates <- function(preferred) {
+  folders <- strsplit(Sys.getenv("PATH"), .Platform$path.sep, fixed = TRUE)[[1]]
+  names <- if (.Platform$OS.type == "windows") "python.exe" else c("python3", "python")
+  on_path <- c(t(outer(folders, names, file.path)))
+  # These open an installer instead of running.
+  no_tools <- Sys.info()[["sysname"]] == "Darwin" &&
+    !dir.exists("/Library/Developer/CommandLineTools")
+  stubs <- grepl("WindowsApps", on_path) | (no_tools & startsWith(on_path, "/usr/bin/"))
+  downloaded <- c(
+    file.path(tools::R_user_dir("reticulate", "cache"), "uv", "python"),
+    Sys.getenv("UV_PYTHON_INSTALL_DIR", "~/.local/share/uv/python"),
+    "~/.pyenv/versions"
+  )
+  others <- c(list.files(downloaded, full.names = TRUE), "~/.local/share/r-miniconda")
+  paths <- c(preferred, on_path[!stubs], vapply(others, interpreter_at, ""))
+  unique(paths[file.exists(paths) & !dir.exists(paths)])
+}
+
+# The one finding that R words by itself, for a machine with no Python at all.
+report_without_python <- function(request) {
+  session <- request$session
+  requirements <- as.character(session$requirements)
+  if (session$discovery == "not-built") {
+    id <- "managed-env-not-built"
+    title <- "The Python environment is not built yet"
+    evidence <- sprintf("reticulate will build it at first use, from: %s.", toString(requirements))
+    lacks_jax <- !any(grepl("^jax", requirements))
+    command <- "jaxcheck::diagnose(install = TRUE)"
+    if (lacks_jax) command <- c('reticulate::py_require("jax")', command)
+  } else {
+    id <- "no-python"
+    title <- "There is no Python 3.9 or later that runs"
+    evidence <- c(sprintf("reticulate picks %s.", session$chosen), session$discovery_output)
+    command <- c("reticulate::install_miniconda()", 'reticulate::py_install("jax", pip = TRUE)')
+  }
+  fix <- list(
+    summary = "Install Python and JAX. This downloads up to a few GB.",
+    command = paste(command, collapse = "\n"), language = "r", verified = NULL
+  )
+  stage <- function(name) {
+    if (name == "session") {
+      return(list(name = name, status = "failed", summary = title))
+    }
+    list(name = name, status = "skipped", summary = "could not check without a Python")
+  }
+  report <- list(
+    schema = 1L, version = installed_version("jaxcheck"), status = "error", device = "unknown",
+    summary = "jaxcheck could not tell where JAX will run.",
+    stages = lapply(stage_names, stage),
+    findings = list(list(
+      id = id, severity = "error", stage = "session", title = title,
+      evidence = I(evidence[nzchar(evidence)]), fixes = list(fix)
+    )),
+    plan = NULL,
+    snapshot = request[c("options", "session")]
+  )
+  new_report(list(json = to_json(report, pretty = TRUE)))
+}

@@ -1,0 +1,48 @@
+# Turns a fresh `Rscript --vanilla` into a copy of the user's session. Shared by both children.
+
+`%||%` <- function(x, y) if (is.null(x)) y else x # nolint: object_name_linter.
+
+reticulate_globals <- function() get0(".globals", asNamespace("reticulate"), inherits = FALSE)
+
+set_variables <- function(changes) {
+  for (name in names(changes)) {
+    if (is.null(changes[[name]])) Sys.unsetenv(name) else do.call(Sys.setenv, changes[name])
+  }
+}
+
+# As the session's own current_variables(): Sys.getenv() fails on text that is not valid.
+all_variables <- function() {
+  locale <- Sys.getlocale("LC_CTYPE")
+  on.exit(Sys.setlocale("LC_CTYPE", locale))
+  if (.Platform$OS.type == "unix") Sys.setlocale("LC_CTYPE", "C")
+  as.list(Sys.getenv())
+}
+
+replay_session <- function(session) {
+  options(c(session$options, warn = 1))
+  .libPaths(session$lib_paths)
+  loadNamespace("reticulate")
+  if ("keras3" %in% session$loaded) {
+    # Loading it again is for its hooks. Its variables have had their turn in the session.
+    before <- all_variables()
+    loadNamespace("keras3")
+    Sys.unsetenv(setdiff(names(all_variables()), names(before)))
+    set_variables(before)
+  }
+  for (package in session$attached) suppressPackageStartupMessages(attachNamespace(package))
+  state <- Filter(Negate(is.null), session$reticulate_state)
+  if (length(state)) list2env(state, reticulate_globals())
+}
+
+# reticulate installs things unasked. None of these reaches the user's session.
+forbid_downloads <- function() {
+  Sys.setenv(
+    UV_OFFLINE = "1", RETICULATE_CHECK_REQUIRED_PACKAGES = "false",
+    RETICULATE_AUTOCONFIGURE = "FALSE", RETICULATE_AUTOCREATE_PACKAGE_VENV = "no"
+  )
+  options(download.file.method = "forbidden by jaxcheck", reticulate.conda.autoclone = FALSE)
+}
+
+run_opening <- function(lines) {
+  for (line in lines) suppressPackageStartupMessages(eval(parse(text = line), globalenv()))
+}
