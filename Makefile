@@ -1,0 +1,50 @@
+# Environments and R libraries live in $(CACHE), outside the checkout.
+CACHE := $(shell tools/setup cache)
+TOOLS := $(CACHE)/tools/bin
+RSCRIPT ?= Rscript
+export RSCRIPT
+
+.PHONY: run test test-python test-r test-cuda lint check docs reports bench
+
+run:
+	@tools/setup run
+	@tools/with-r --run "$(RSCRIPT)" -e 'jaxcheck::diagnose()'
+
+test: test-python test-r
+
+test-python:
+	@tools/setup test
+	tools/with-r $(TOOLS)/python -m pytest -q -n 2
+
+test-r:
+	@tools/setup test
+	tools/with-r "$(RSCRIPT)" -e 'testthat::test_local(load_package = "installed", reporter = "check")'
+
+# Real CUDA wheels under the simulated driver. Needs root or user namespaces, and about 15 GB.
+test-cuda:
+	@tools/setup cuda
+	tools/with-r $(TOOLS)/python -m pytest -q -n 2 -m cuda $(ONLY)
+
+lint:
+	@tools/setup lint
+	$(TOOLS)/ruff check .
+	$(TOOLS)/ruff format --check .
+	$(TOOLS)/mypy
+	tools/with-r "$(RSCRIPT)" -e 'found <- lintr::lint_dir(); print(found); quit(status = length(found) > 0)'
+
+check:
+	@tools/setup lint
+	tools/with-r tools/check-r-package
+
+docs:
+	@tools/setup lint
+	tools/with-r "$(RSCRIPT)" -e 'roxygen2::roxygenise(load_code = "source")'
+	PYTHONPATH=inst/python $(TOOLS)/python tools/generate_docs.py
+
+reports:
+	@tools/setup cuda
+	tools/with-r $(TOOLS)/python tests/python/record_reports.py
+
+bench:
+	@tools/setup cuda
+	tools/with-r $(TOOLS)/python bench/run.py

@@ -1,0 +1,385 @@
+"""For every finding id: a setting, a fault in it, and the fault's healthy twin."""
+
+from dataclasses import replace
+
+import snapshots as m
+from jaxcheck import snapshot as s
+from snapshots import (
+    both,
+    driver,
+    facts,
+    gpu,
+    host,
+    library,
+    options,
+    package,
+    python,
+    rehearsal,
+    session,
+    smi,
+    variable,
+)
+
+FRACTION = "XLA_PYTHON_CLIENT_MEM_FRACTION"
+SAME = both()
+STUBS = "/usr/local/cuda/lib64/stubs"
+OLD_PTXAS = s.LibraryFile("/opt/cuda-12.1/bin/ptxas", "12.1.66")
+TWO_GPUS = smi(gpus=(m.GPU, m.SECOND_GPU))
+MANAGED = session(managed=True, keras3="1.5.1", requirements=("keras", "jax[cuda12]"))
+UNBUILT = both(m.NO_PYTHON, session(discovery="not-built", chosen=None))
+WSL = both(host(wsl=True), driver(cards=(), module_version=None, device_files=("/dev/dxg",)))
+WSL_LIBCUDA = library("libcuda.so.1", loaded=s.LibraryFile("/usr/lib/wsl/lib/libcuda.so.1"))
+CUDA11 = both(
+    m.CPU_ONLY,
+    package("jax", "0.4.6"),
+    package("jaxlib", "0.4.6+cuda11.cudnn82"),
+    m.installation(minimum_jaxlib="0.4.6"),
+)
+
+
+def broken(failure):
+    return both(facts(installation=None), python(failure=failure, version=None, search_path=()))
+
+
+def setting(name, bad, good):
+    return SAME, variable(name, bad), variable(name, good)
+
+
+def unexplained(step, outcome="raised"):
+    return SAME, rehearsal(step, outcome), rehearsal()
+
+
+def cudnn8(built_for):
+    file = s.LibraryFile("/usr/lib/libcudnn.so.8", "8.8.0")
+    return facts(
+        libraries=(
+            m.HEALTHY.libraries[0],
+            s.Library("libcudnn.so.8", file, "system", built_for=built_for),
+        )
+    )
+
+
+def ptxas11(version):
+    return facts(
+        compiler=s.Compiler(s.LibraryFile("/usr/bin/ptxas", version), "PATH", libdevice="x")
+    )
+
+
+def locked(platform):
+    return session(locks=s.Locks(1, True, platform=platform, devices=(platform,)))
+
+
+FAULTS = {
+    "python-home-wrong": (variable("PYTHONHOME", "/opt/old"), broken("crashed"), SAME),
+    "python-missing": (SAME, broken("missing"), SAME),
+    "python-broken": (SAME, broken("not-python"), SAME),
+    "radian-hosts-python": (
+        session(),
+        both(session(front_end="radian"), m.NO_JAX),
+        session(front_end="rstudio"),
+    ),
+    "reticulate-too-old": (SAME, session(reticulate="1.28"), session(reticulate="1.38")),
+    "libpython-missing": (python(shared_library=False), session(), SAME),
+    "setup-failed": (session(), both(m.NO_PYTHON, session(discovery="setup-failed")), SAME),
+    "python-choice-failed": (session(), both(m.NO_PYTHON, session(discovery="failed")), SAME),
+    "no-python": (session(), both(m.NO_PYTHON, session(discovery="no-python")), SAME),
+    "python-choice-fell-through": (session(), session(passed_over=("/old/bin/python",)), SAME),
+    "python-request-ignored": (session(), session(requested_python="/mine/bin/python"), SAME),
+    "forgotten-environment": (
+        python(prefix="/home/ada/.virtualenvs/r-tensorflow"),
+        session(chosen_by="the environment name r-tensorflow"),
+        session(),
+    ),
+    "managed-env-cpu-only": (
+        both(MANAGED, m.NO_GPU, m.LATER),
+        both(m.CPU_ONLY, session(requirements=("jax[cpu]",))),
+        SAME,
+    ),
+    "managed-env-unfit": (
+        both(MANAGED, m.driver_version("535.104.05")),
+        both(UNBUILT, session(requirements=("jax[cuda13]",))),
+        SAME,
+    ),
+    "managed-env-not-built": (MANAGED, UNBUILT, SAME),
+    "requirements-ignored": (
+        SAME,
+        session(own_requirements=("jax==0.6.2",)),
+        session(own_requirements=("jax>=0.6",)),
+    ),
+    "keras-and-keras3": (
+        SAME,
+        session(packages_loaded=("keras", "keras3")),
+        session(packages_loaded=("keras3",)),
+    ),
+    "r-library-clash": (
+        session(),
+        rehearsal(
+            "import",
+            clash=s.Clash(
+                "/lib/libstdc++.so.6", "/venv/x.so", "GLIBCXX_3.4.32", "/venv/lib/libstdc++.so.6"
+            ),
+        ),
+        rehearsal(),
+    ),
+    "python-too-old": (SAME, both(m.NO_JAX, python(version="3.8.18")), python(version="3.11.0")),
+    "windows-no-cuda": (both(host(system="Windows"), m.CPU_ONLY), SAME, m.NO_GPU),
+    "macos-rosetta": (
+        both(host(system="Darwin", apple_silicon=True), m.CPU_ONLY, m.NO_GPU),
+        SAME,
+        python(machine="arm64"),
+    ),
+    "macos-no-cuda": (
+        both(host(system="Darwin"), m.CPU_ONLY, m.NO_GPU),
+        options(expect="gpu"),
+        SAME,
+    ),
+    "cpu-no-avx": (SAME, host(avx=False), both(host(avx=None), python(machine="aarch64"))),
+    "musl-no-wheels": (SAME, both(m.NO_JAX, python(libc="musl")), SAME),
+    "module-shadowed": (
+        SAME,
+        m.module("jax", "/project/jax.py"),
+        m.module("jax", "/src/jax/jax/__init__.py"),
+    ),
+    "jax-missing": (SAME, m.NO_JAX, SAME),
+    "package-damaged": (
+        SAME,
+        package("jaxlib", damaged=("jaxlib/_jax.so is gone",)),
+        package("nvidia-curand-cu12", "10.3", damaged=("x is gone",)),
+    ),
+    "jaxlib-mismatch": (
+        SAME,
+        package("jaxlib", "0.4.7"),
+        both(m.jax_version("0.10.1"), package("jax", "0.10.2")),
+    ),
+    "dependency-unmet": (SAME, package("numpy", "1.26.4"), package("numpy", "2.0.0")),
+    "known-bad-release": (
+        m.installation(nvcc_is_namespace=True),
+        m.jax_version("0.4.35"),
+        m.jax_version("0.4.36"),
+    ),
+    "jax-platforms-cpu": setting("JAX_PLATFORMS", "cpu,cuda", "cuda,cpu"),
+    "jax-platforms-gpu": setting("JAX_PLATFORMS", "gpu", "cuda"),
+    "jax-platforms-invalid": setting("JAX_PLATFORMS", "cuda, cpu", ""),
+    "jax-platforms-no-gpu": (
+        m.NO_GPU,
+        variable("JAX_PLATFORMS", "cuda"),
+        variable("JAX_PLATFORMS", "cuda,cpu"),
+    ),
+    "jax-platform-name-cpu": setting("JAX_PLATFORM_NAME", "CPU", "GPU"),
+    "xla-flags-invalid": setting(
+        "XLA_FLAGS", "--xla_gpu_enable_triton_softmax_fusion=true", "--xla_gpu_autotune_level=0"
+    ),
+    "jax-cpu-only": (m.CPU_ONLY, SAME, m.NO_GPU),
+    "plugins-conflict": (
+        SAME,
+        both(package("jax-cuda13-plugin", "0.10.2"), package("jax-cuda13-pjrt", "0.10.2")),
+        m.CUDA13,
+    ),
+    "plugin-mismatch": (SAME, package("jax-cuda12-pjrt", "0.9.2"), m.jax_version("0.9.2")),
+    "memory-fraction-conflict": (
+        both(variable(FRACTION, ".5"), variable("XLA_CLIENT_MEM_FRACTION", ".5")),
+        SAME,
+        m.jax_version("0.4.31"),
+    ),
+    "memory-fraction-invalid": setting(FRACTION, "0,5", " .5"),
+    "allocator-invalid": setting("XLA_PYTHON_CLIENT_ALLOCATOR", "address", "VMM"),
+    "driver-not-answering": (SAME, smi(status=None, gpus=()), m.cuinit(0)),
+    "slurm-login-node": (both(m.NO_GPU, host(slurm="login")), options(expect="gpu"), m.LATER),
+    "slurm-job-without-gpu": (
+        host(slurm="job"),
+        variable("CUDA_VISIBLE_DEVICES", "NoDevFiles"),
+        variable("CUDA_VISIBLE_DEVICES", "0"),
+    ),
+    "apptainer-without-nv": (host(container="apptainer"), m.NO_LIBCUDA, SAME),
+    "container-without-gpu": (both(host(container="docker"), m.CARD_ONLY), SAME, m.LATER),
+    "container-without-compute": (
+        host(container="docker"),
+        m.NO_LIBCUDA,
+        variable("NVIDIA_VISIBLE_DEVICES", "void"),
+    ),
+    "wsl-no-driver": (
+        both(WSL, options(expect="gpu")),
+        both(m.NO_LIBCUDA, driver(smi=None)),
+        WSL_LIBCUDA,
+    ),
+    "libcuda-stub": (
+        SAME,
+        m.on_path("libcuda.so.1", STUBS, None),
+        variable("LD_LIBRARY_PATH", STUBS),
+    ),
+    "libcuda-shadowed": (
+        m.on_path("libcuda.so.1", "/usr/local/cuda/compat", "590.44.01"),
+        SAME,
+        gpu(name="NVIDIA A100"),
+    ),
+    "wsl-linux-driver": (WSL, SAME, WSL_LIBCUDA),
+    "no-gpu": (m.NO_GPU, options(expect="gpu"), SAME),
+    "driver-version-mismatch": (SAME, both(smi(status=18, gpus=()), m.cuinit(803)), m.cuinit(0)),
+    "driver-missing": (m.CARD_ONLY, SAME, options(expect="cpu")),
+    "driver-not-loaded": (
+        driver(module_version=None, device_files=(), smi=s.Smi(9)),
+        SAME,
+        driver(cards=()),
+    ),
+    "libcuda-missing": (SAME, m.NO_LIBCUDA, SAME),
+    "device-files-missing": (SAME, driver(device_files=()), driver(device_files=("/dev/nvidia3",))),
+    "device-files-forbidden": (
+        driver(device_files=("/dev/nvidia0", "/dev/nvidia1", "/dev/nvidiactl")),
+        driver(forbidden_files=("/dev/nvidiactl",)),
+        driver(forbidden_files=("/dev/nvidia1",)),
+    ),
+    "visible-devices-none": setting("CUDA_VISIBLE_DEVICES", "1", "GPU-aa"),
+    "compute-mode-blocks": (
+        SAME,
+        gpu(compute_mode="Exclusive_Process", users=(s.GpuUser(7, "python"),)),
+        gpu(compute_mode="Exclusive_Process"),
+    ),
+    "mig-without-instance": (SAME, gpu(mig=True), gpu(mig=True, mig_instances=("MIG-1",))),
+    "cuinit-failed": (SAME, m.cuinit(802), m.cuinit(0)),
+    "driver-too-old": (m.driver_version("535.104.05"), m.CUDA13, SAME),
+    "gpu-too-old": (m.GTX_1080, m.CUDA13, package("nvidia-cudnn-cu12", "9.10.2.21")),
+    "library-shadowed": (
+        SAME,
+        m.on_path(
+            "libnvJitLink.so.12",
+            "/opt/cuda",
+            "12.1",
+            lacks=("__nvJitLinkCreate_12_9",),
+            wanted_by=("/x/libcusparse.so.12",),
+        ),
+        variable("LD_LIBRARY_PATH", "/opt/cuda"),
+    ),
+    "cudnn-wrong-cuda": (CUDA11, cudnn8(12), cudnn8(11)),
+    "gpu-too-new": (package("nvidia-cublas-cu12", "12.4.5.8"), m.RTX_5080, SAME),
+    "wheel-too-old": (
+        SAME,
+        package("nvidia-cudnn-cu12", "9.7.1.26"),
+        package("nvidia-cudnn-cu12", "9.8.0.87"),
+    ),
+    "wheel-missing": (
+        m.without("nvidia-cudnn"),
+        library("libcudnn.so.9", loaded=None, own=None),
+        library("libcudnn.so.9", through="system", own=None),
+    ),
+    "library-missing": (m.SYSTEM_CUDA, library("libcudnn.so.9", loaded=None), SAME),
+    "library-broken": (m.SYSTEM_CUDA, library("libcublas.so.12", broken="it is cut short"), SAME),
+    "library-too-old": (
+        m.SYSTEM_CUDA,
+        m.on_path("libcudnn.so.9", "/opt/cudnn", "9.1.0"),
+        m.on_path("libcudnn.so.9", "/opt/cudnn", "9.8.0"),
+    ),
+    "libraries-mismatched": (
+        SAME,
+        library(
+            "libnvJitLink.so.12",
+            lacks=("__nvJitLinkCreate_12_9",),
+            wanted_by=("/x/libcusparse.so.12",),
+        ),
+        SAME,
+    ),
+    "known-bad-library": (package("nvidia-cudnn-cu12", "9.8.0.87"), TWO_GPUS, SAME),
+    "cudnn-too-new-for-gpu": (m.GTX_1080, SAME, package("nvidia-cudnn-cu12", "9.10.2.21")),
+    "ptxas-unfit": (
+        variable("CUDA_ROOT", "/opt/cuda-12.1"),
+        m.compiler(ptxas=OLD_PTXAS, through="CUDA_ROOT"),
+        m.compiler(ptxas=replace(OLD_PTXAS, version="12.8.93"), through="CUDA_ROOT"),
+    ),
+    "ptxas-missing": (SAME, facts(compiler=s.Compiler()), SAME),
+    "libdevice-missing": (SAME, m.compiler(libdevice=None), SAME),
+    "driver-behind-compiler": (
+        both(CUDA11, m.driver_version("470.82.01")),
+        ptxas11("11.6.124"),
+        ptxas11("11.4.152"),
+    ),
+    "gpu-memory-full": (
+        smi(gpus=(replace(m.GPU, free_mib=76), m.SECOND_GPU)),
+        variable("CUDA_VISIBLE_DEVICES", "0"),
+        variable("CUDA_VISIBLE_DEVICES", "1"),
+    ),
+    "variable-breaks-jax": (
+        variable("ODD", "1"),
+        both(rehearsal("import"), facts(bisection=s.Bisection(9, 5, True, (s.Culprit("ODD"),)))),
+        rehearsal(),
+    ),
+    "keras-json-invalid": (
+        m.KERAS_ON_JAX,
+        m.keras_file(rejected="it must hold one JSON object"),
+        m.keras_file(backend="tensorflow"),
+    ),
+    "keras-backend-invalid": (
+        m.KERAS,
+        variable("KERAS_BACKEND", "JAX"),
+        variable("KERAS_BACKEND", "jax"),
+    ),
+    "keras-json-ignored": (
+        m.KERAS,
+        m.keras_file(ignored="it is saved as UTF-16", intended="jax"),
+        m.keras_file(backend="jax"),
+    ),
+    "keras-backend-not-jax": (
+        m.KERAS,
+        variable("KERAS_BACKEND", "torch"),
+        variable("KERAS_BACKEND", "jax"),
+    ),
+    "keras-missing": (session(keras3="1.5.1", packages_loaded=("keras3",)), SAME, m.KERAS_ON_JAX),
+    "keras-too-old": (m.KERAS_ON_JAX, package("keras", "3.9.2"), package("keras", "3.10.0")),
+    "loader-path-too-late": (
+        SAME,
+        session(late_loader_path="/opt/cuda/lib64"),
+        session(late_loader_path="/venv/lib"),
+    ),
+    "variable-too-late": (
+        session(locks=s.Locks(1)),
+        session(unseen_changes={FRACTION: "0.5"}),
+        SAME,
+    ),
+    "preallocate-still-on": setting("XLA_PYTHON_CLIENT_PREALLOCATE", "FALSE", "False"),
+    "variable-not-read": (
+        SAME,
+        variable("CUDA_VISIBLE_DEVICE", "0"),
+        variable("JAX_ENABLE_X64", "1"),
+    ),
+    "cuda-check-skipped": setting("JAX_SKIP_CUDA_CONSTRAINTS_CHECK", "0", "1"),
+    "visible-devices-cut": (variable("CUDA_VISIBLE_DEVICES", "0,1"), SAME, TWO_GPUS),
+    "nvidia-smi-failed": (smi(status=255, gpus=()), SAME, m.cuinit(0)),
+    "launch-failed": unexplained("launch", "crashed"),
+    "python-embedding-failed": (session(), *unexplained("python")[1:]),
+    "import-failed": unexplained("import"),
+    "session-locked-on-cpu": (SAME, locked("cpu"), locked("gpu")),
+    "backend-failed": unexplained("backend", "crashed"),
+    "backend-on-cpu": (rehearsal(platform="cpu"), SAME, options(expect="cpu")),
+    "keras3-takes-all-memory": (
+        both(
+            session(keras3="1.5.1"),
+            m.KERAS_ON_JAX,
+            gpu(free_mib=23583),
+            variable(FRACTION, "1.00", s.Origin("keras3")),
+        ),
+        SAME,
+        variable("XLA_PYTHON_CLIENT_PREALLOCATE", "false"),
+    ),
+    "memory-overcommitted": (gpu(free_mib=10000), SAME, variable(FRACTION, "0.3")),
+    "memory-shared-with-system": (
+        gpu(name="NVIDIA GB10", capability="12.1", total_mib=None, free_mib=None),
+        variable(FRACTION, "1.00"),
+        variable("XLA_PYTHON_CLIENT_PREALLOCATE", "0"),
+    ),
+    "tensorflow-shares-gpu": (
+        both(package("tensorflow", "2.20.0"), rehearsal(imported=("tensorflow",))),
+        SAME,
+        variable("TF_FORCE_GPU_ALLOW_GROWTH", "true"),
+    ),
+    "compute-wrong-values": unexplained("matmul", "wrong"),
+    "compute-failed": unexplained("convolution"),
+    "keras-failed": (m.KERAS_ON_JAX, *unexplained("keras")[1:]),
+    "container-toolkit-missing": (
+        SAME,
+        host(tools=("docker",)),
+        host(tools=("docker", "nvidia-ctk")),
+    ),
+    "harmless-message": (
+        SAME,
+        facts(log=s.Log((s.Message("harmless", "Unable to register cuDNN factory"),))),
+        facts(log=s.Log()),
+    ),
+}

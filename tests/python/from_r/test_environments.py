@@ -1,0 +1,87 @@
+"""Which Python reticulate picks, and its managed environment, with real uv."""
+
+from pathlib import Path
+
+import pytest
+
+from r_user import has_managed_environments
+from staging import cached, clone, cpu_python, empty_environment, write
+
+pytestmark = pytest.mark.cuda
+
+
+@pytest.fixture
+def uv_user(r_user, tmp_path, installer_env):
+    if not has_managed_environments():
+        pytest.skip("this reticulate has no managed environment; CI runs this on conda-forge's R")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/uv").symlink_to(cached("tools/bin/uv"))
+    r_user.env.update(
+        installer_env, UV_CACHE_DIR=str(tmp_path / "uv"), UV_PYTHON_PREFERENCE="only-system"
+    )
+    r_user.env["PATH"] += f":{tmp_path}/bin"
+    return r_user
+
+
+def test_the_managed_environment_is_built_only_on_request(uv_user, tmp_path):
+    wanted = 'reticulate::py_require("jax")'
+    report, _ = uv_user.report("keras = FALSE", wanted)
+    assert report.serious == ["managed-env-not-built"] and "jax" in report.evidence
+    assert not (tmp_path / "uv").exists() and list(uv_user.home.iterdir()) == []
+    assert uv_user.report("keras = FALSE, install = TRUE", wanted)[0]["status"] == "ok"
+    report, done = uv_user.report("keras = FALSE", wanted, "cat(reticulate::py_config()$python)")
+    assert (report["status"], report["snapshot"]["python"]["path"]) == ("ok", done.stdout)
+    other = uv_user.report("keras = FALSE", f'{wanted}; reticulate::py_require("optax")')[0]
+    assert other.serious == ["managed-env-not-built"]
+
+
+def test_keras3_asks_for_the_cpu_where_it_sees_no_gpu(uv_user):
+    uv_user.with_keras3()
+    report, _ = uv_user.report('expect = "gpu-later"')
+    assert report.serious == ["managed-env-cpu-only", "managed-env-not-built"]
+    assert uv_user.report('expect = "gpu-later"', report.command)[0].serious == [
+        "managed-env-not-built"
+    ]
+
+
+def test_unbuilt_requirements_are_judged_against_the_driver(uv_user):
+    uv_user.gpu = ("--driver", "535.183.01", "--cuda", "12.2")
+    wanted = 'reticulate::py_require("jax[cuda13]")'
+    report, _ = uv_user.report("keras = FALSE", wanted)
+    assert report.serious[0] == "managed-env-unfit"
+    assert uv_user.report("keras = FALSE", f"{wanted}\n{report.command}")[0].serious == [
+        "managed-env-not-built"
+    ]
+
+
+def test_opening_lines_that_start_python_download_nothing(uv_user):
+    uv_user.env["PATH"] = "/usr/bin:/bin"
+    report, _ = uv_user.report('setup = { reticulate::import("jax") }')
+    assert report.serious == ["managed-env-not-built"] and list(uv_user.home.iterdir()) == []
+
+
+def test_ignored_requirements_and_a_choice_that_falls_through(uv_user, tmp_path):
+    broken = write(tmp_path / "old/bin/python", "#!/bin/sh\nexit 1\n", 0o755)
+    uv_user.env.update(
+        RETICULATE_PYTHON=str(broken), VIRTUAL_ENV=str(Path(cpu_python()).parents[1])
+    )
+    report, _ = uv_user.report(
+        "keras = FALSE, quick = TRUE", 'reticulate::py_require("jax==0.4.30")'
+    )
+    assert report.serious == ["python-choice-fell-through", "requirements-ignored"]
+
+
+def test_a_forgotten_r_tensorflow(uv_user):
+    uv_user.with_keras3()
+    empty_environment(uv_user.home / ".virtualenvs/r-tensorflow", cpu_python())
+    assert uv_user.report("quick = TRUE")[0].serious == ["forgotten-environment"]
+
+
+def test_jax_in_another_environment_is_named_and_tried(r_user, tmp_path):
+    empty_environment(tmp_path / "bare", cpu_python())
+    (r_user.home / ".virtualenvs").mkdir()
+    other = clone(Path(cpu_python()).parents[1], r_user.home / ".virtualenvs/book")
+    r_user.env["RETICULATE_PYTHON"] = str(tmp_path / "bare/bin/python")
+    report, _ = r_user.report("keras = FALSE")
+    assert report.command == f'Sys.setenv(RETICULATE_PYTHON = "{other}")'
+    assert report.first["fixes"][0]["verified"] is True

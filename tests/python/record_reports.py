@@ -1,0 +1,60 @@
+"""`make reports`: record inst/reports, which the vignettes and examples print."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from founding import forgotten_dotfile, keras3_memory, old_system_cuda, shadowed_library
+from r_user import RUser
+from staging import CACHE, ROOT, cached, cpu_python
+
+HOME = "/home/user"
+
+
+def recordings():
+    cuda12 = cached("envs/cuda12/bin/python")
+    later = 'expect = "gpu-later", keras = FALSE'
+    return {
+        "dotfile": (lambda user: forgotten_dotfile(user).python, "keras = FALSE, quick = TRUE"),
+        "cudnn": (
+            lambda user: old_system_cuda(user, "cudnn-8.8-cuda12").python,
+            "keras = FALSE, quick = TRUE",
+        ),
+        "shadowed": (lambda user: shadowed_library(user).python, "keras = FALSE"),
+        "keras3": (lambda user: user.with_keras3() or keras3_memory(user).python, "quick = TRUE"),
+        "first-day": (lambda user: user.with_keras3(), ""),
+        "image": (lambda user: cuda12, later),
+        "image-cpu-only": (lambda user: cpu_python(), later),
+        "image-for-target": (
+            lambda user: cached("envs/cuda13/bin/python"),
+            f'{later}, target_driver = "535"',
+        ),
+    }
+
+
+def record(stage, arguments):
+    with tempfile.TemporaryDirectory() as folder:
+        user = RUser(Path(folder))
+        if python := stage(user):
+            user.env["RETICULATE_PYTHON"] = str(python)
+        report, _ = user.report(arguments)
+        # Where this was recorded is no part of the example.
+        places = {
+            user.home: HOME,
+            user.cwd: f"{HOME}/project",
+            CACHE / "envs": f"{HOME}/envs",
+            CACHE / "wheels": "/opt",
+            CACHE: "/opt",
+            Path.home(): "/opt",
+        }
+        report["snapshot"]["host"].update(name="workstation", user=None)
+        text = json.dumps(report, indent=1)
+        for real, shown in places.items():
+            text = text.replace(os.fspath(real), shown)
+        return text + "\n"
+
+
+if __name__ == "__main__":
+    for name, (stage, arguments) in recordings().items():
+        (ROOT / "inst" / "reports" / f"{name}.json").write_text(record(stage, arguments))

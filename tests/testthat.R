@@ -1,0 +1,4 @@
+library(testthat)
+library(jaxcheck)
+
+test_check("jaxcheck")

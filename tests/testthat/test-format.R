@@ -1,0 +1,35 @@
+test_that("the wording and layout, at 60 columns without colour or Unicode", {
+  local_reproducible_output(width = 60)
+  expect_snapshot(read_report(stored("dotfile"), judge = FALSE))
+})
+
+test_that("text from the machine stays text", {
+  local_reproducible_output()
+  report <- read_report(stored("dotfile"), judge = FALSE)
+  report$findings[[1]]$evidence <- "{stop('run')} \033[2J \"a  b\""
+  expect_true("  {stop('run')} \\033[2J \"a  b\"" %in% format(report))
+})
+
+test_that("file:line is a link where the console has them", {
+  withr::local_options(cli.hyperlink = TRUE, cli.num_colors = 256)
+  lines <- format(read_report(stored("dotfile"), judge = FALSE))
+  expect_true(any(grepl("\033]8;line=3:col=1;file:///home/user/.bashrc", lines, fixed = TRUE)))
+})
+
+test_that("a report is a data frame, also with no findings", {
+  report <- read_report(stored("shadowed"), judge = FALSE)
+  first <- as.data.frame(report)[1, c("id", "verified")]
+  expect_equal(first, data.frame(id = "library-shadowed", verified = TRUE))
+  report$findings <- list()
+  expect_equal(dim(as.data.frame(report)), c(0, 8))
+})
+
+test_that("findings are explained offline", {
+  expect_output(explain_finding("[Library-Shadowed]"), "cuSPARSE")
+  expect_error(explain_finding("library-shadow"), "closest is library-shadowed")
+})
+
+test_that("no export masks a function of base R", {
+  base <- unlist(lapply(c("base", "stats", "utils", "methods", "testthat"), getNamespaceExports))
+  expect_length(intersect(getNamespaceExports("jaxcheck"), base), 0)
+})

@@ -1,0 +1,68 @@
+test_that("an ignored use_python() is a warning that says who overruled it", {
+  report <- in_session(
+    {
+      suppressWarnings(reticulate::use_python("/usr/bin/python3", required = TRUE))
+      diagnose(quick = TRUE)
+    },
+    files = list(.Renviron = paste0("RETICULATE_PYTHON=", jax_python())),
+    env = c(RETICULATE_PYTHON = NA)
+  )
+  expect_equal(ids(report), "python-request-ignored")
+  expect_match(evidence(report), ".Renviron:1", fixed = TRUE)
+})
+
+test_that("locks are reported without closing another", {
+  seen <- in_session({
+    reticulate::py_config()
+    Sys.setenv(XLA_PYTHON_CLIENT_MEM_FRACTION = "0.5")
+    first <- diagnose(quick = TRUE)
+    imported <- reticulate::py_eval("'jax' in __import__('sys').modules")
+    reticulate::import("jax")
+    diagnose(quick = TRUE)
+    list(first = first, imported = imported, second = diagnose(quick = TRUE))
+  })
+  expect_equal(ids(seen$first), "variable-too-late")
+  expect_match(seen$first$findings[[1]]$fixes[[1]]$command, "os.environ")
+  expect_false(seen$imported)
+  expect_true(seen$second$snapshot$session$locks$jax_imported)
+  expect_null(seen$second$snapshot$session$locks$platform)
+})
+
+test_that("LD_LIBRARY_PATH in .Renviron came too late", {
+  files <- list(.Renviron = "LD_LIBRARY_PATH=/opt/cuda/lib64:${LD_LIBRARY_PATH}")
+  expect_equal(ids(in_session(diagnose(quick = TRUE), files = files)), "loader-path-too-late")
+})
+
+test_that("keras3 loaded without JAX selected", {
+  report <- in_session(keras3 = TRUE, {
+    library(keras3)
+    diagnose()
+  })
+  expect_equal(ids(report), "keras-backend-not-jax")
+  expect_true(as.data.frame(report)$verified[1])
+})
+
+test_that("private state of another shape is reported as not copied", {
+  report <- in_session({
+    assign("required_python_version", list(path = 1), asNamespace("reticulate")$.globals)
+    diagnose(quick = TRUE)
+  })
+  expect_equal(report$stages[[1]]$status, "skipped")
+  expect_match(report$stages[[1]]$summary, "could not copy reticulate's required_python_version")
+})
+
+test_that("has_gpu() is quiet, cached and never locks", {
+  seen <- in_session({
+    printed <- capture.output(first <- has_gpu())
+    assignInNamespace("diagnose", function(...) stop("not cached"), "jaxcheck")
+    skipped <- tryCatch(skip_if_no_gpu(), skip = conditionMessage)
+    list(printed, first, grepl("No GPU", skipped), reticulate::py_available())
+  })
+  expect_equal(seen, list(character(), FALSE, TRUE, FALSE))
+})
+
+test_that("R's own part of the loader's path is told from the user's", {
+  expect_equal(without_prefix("/r:/s:/r:/s:/mine:", "/r:/s"), "/mine:")
+  expect_equal(without_prefix("/r:/s", "/r:/s"), NA_character_)
+  expect_equal(without_prefix("/r:/sx", "/r:/s"), "/r:/sx")
+})

@@ -1,0 +1,95 @@
+"""Write docs/findings.md and the report's JSON Schema from the source, or --check them."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import sys
+import typing
+from pathlib import Path
+from typing import Any
+
+from jaxcheck.knowledge.catalog import STAGES, catalog
+from jaxcheck.report import SCHEMA, Fix
+from jaxcheck.snapshot import Snapshot
+
+ROOT = Path(__file__).resolve().parents[1]
+_SIMPLE = {str: "string", int: "integer", float: "number", bool: "boolean"}
+
+
+def findings_page() -> str:
+    parts = [
+        "# Findings",
+        "Every id that a report can hold. `jaxcheck explain ID` and `explain_finding()` print the\n"
+        "same text. This page is made by `make docs`, from `knowledge/findings.dcf` in the core.",
+    ]
+    for stage in STAGES:
+        parts.append(f"## {stage}")
+        for entry in (entry for entry in catalog().values() if entry.stage == stage):
+            parts += [f"### `{entry.id}`", entry.meaning, f"**What to do.** {entry.remedy}"]
+    return "\n\n".join(parts) + "\n"
+
+
+def schema_of(kind: Any) -> dict[str, Any]:
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin is typing.Union:
+        inner = schema_of(arguments[0])
+        return {**inner, "type": [inner["type"], "null"]}
+    if origin is tuple:
+        return {"type": "array", "items": schema_of(arguments[0])}
+    if origin is dict:
+        return {"type": "object", "additionalProperties": schema_of(arguments[1])}
+    if kind in _SIMPLE:
+        return {"type": _SIMPLE[kind]}
+    hints = typing.get_type_hints(kind)
+    required = [f.name for f in dataclasses.fields(kind) if f.default is f.default_factory]
+    properties = {name: schema_of(hint) for name, hint in hints.items()}
+    return {"type": "object", "required": required, "properties": properties}
+
+
+def record(**properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "required": list(properties), "properties": properties}
+
+
+def report_schema() -> str:
+    text, stage = {"type": "string"}, {"enum": list(STAGES)}
+    fix = {"$ref": "#/$defs/fix"}
+    finding = record(
+        id=text,
+        severity={"enum": ["error", "warning", "note"]},
+        stage=stage,
+        title=text,
+        evidence={"type": "array", "items": text},
+        fixes={"type": "array", "items": fix},
+    )
+    stage_status = {"enum": ["passed", "warning", "failed", "skipped"]}
+    report = record(
+        schema={"const": SCHEMA},
+        version=text,
+        status={"enum": ["ok", "warning", "error"]},
+        device={"enum": ["gpu", "cpu", "none", "unknown"]},
+        summary=text,
+        stages={"type": "array", "items": record(name=stage, status=stage_status, summary=text)},
+        findings={"type": "array", "items": finding},
+        plan={"anyOf": [fix, {"type": "null"}]},
+        snapshot=schema_of(Snapshot),
+    )
+    header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "jaxcheck report"}
+    fixes = {**schema_of(Fix), "required": ["summary", "command", "verified"]}
+    return json.dumps({**header, **report, "$defs": {"fix": fixes}}, indent=1) + "\n"
+
+
+def main() -> None:
+    files = {
+        "docs/findings.md": findings_page(),
+        "inst/python/jaxcheck/report.schema.json": report_schema(),
+    }
+    for name, content in files.items():
+        if "--check" not in sys.argv:
+            (ROOT / name).write_text(content, "utf-8")
+        elif (ROOT / name).read_text("utf-8") != content:
+            sys.exit(f"{name} is out of date: run `make docs`")
+
+
+if __name__ == "__main__":
+    main()
