@@ -1,0 +1,8 @@
+template:
+  bootstrap: 5
+
+reference:
+  - title: This session
+    contents: [diagnose, jaxcheck_report, apply_fixes, has_gpu, explain_finding]
+  - title: Other machines
+    contents: [explain_log, compare_reports, diagnose_cluster]
