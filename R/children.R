@@ -76,7 +76,8 @@ end_child <- function(child) {
 
 last_lines <- function(text, n = 12) {
   lines <- strsplit(text, "[\r\n]+")[[1]]
-  paste(utils::tail(substr(lines[nzchar(trimws(lines))], 1, 400), n), collapse = "\n")
+  lines <- lines[!grepl("^ *([0-9]+: |$)", lines)] # the frames of R's traceback say nothing
+  paste(utils::tail(substr(lines, 1, 400), n), collapse = "\n")
 }
 
 # A function that shows the current step on a terminal once a second has passed. NULL clears it,

@@ -17,13 +17,14 @@ choose_python <- function(session, python, install, timeout, folder, status) {
 }
 
 session_for_children <- function(session) {
-  session[c("lib_paths", "options", "attached", "loaded", "keras3", "opening", "reticulate_state")]
+  fields <- c("lib_paths", "options", "attached", "loaded", "opening", "own_opening")
+  session[c(fields, "reticulate_state")]
 }
 
 child_r <- function(script, folder) {
-  script <- system.file("child", script, package = "jaxcheck", mustWork = TRUE)
+  run <- system.file("child", "run.R", package = "jaxcheck", mustWork = TRUE)
   # Without --vanilla, .Renviron and .Rprofile would overwrite what the session has set since.
-  c(file.path(R.home("bin"), "Rscript"), "--vanilla", script, dirname(script), folder)
+  c(file.path(R.home("bin"), "Rscript"), "--vanilla", run, dirname(run), script, folder)
 }
 
 # Never through normalizePath(): a virtual environment's python is a link that must stay one.

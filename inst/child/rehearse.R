@@ -1,59 +1,58 @@
 # Runs the opening lines and then the probe, embedded as the user's own code will be.
-# Usage: Rscript --vanilla rehearse.R THIS_FOLDER SCRATCH_FOLDER PLAN_FILE
+# run.R supplies `session`, and `argument`, which is the path of the core's plan.
 
-local({
-  arguments <- commandArgs(trailingOnly = TRUE)
-  sys.source(file.path(arguments[1], "replay.R"), environment())
-  session <- readRDS(file.path(arguments[2], "session.rds"))
-  .libPaths(session$lib_paths)
-  plan <- jsonlite::read_json(arguments[3])
-  state <- new.env()
+plan <- jsonlite::read_json(argument)
+state <- new.env()
 
-  # The same journal that the probe writes.
-  note <- function(...) {
-    line <- jsonlite::toJSON(list(...), auto_unbox = TRUE)
-    cat(line, "\n", sep = "", file = plan$journal, append = TRUE)
-  }
+# The same journal that the probe writes.
+note <- function(...) {
+  line <- jsonlite::toJSON(list(...), auto_unbox = TRUE)
+  cat(line, "\n", sep = "", file = plan$journal, append = TRUE)
+}
 
-  step <- function(name, work) {
-    note(start = name)
-    tryCatch(work, error = function(error) {
-      note(end = name, outcome = "raised", detail = conditionMessage(error))
-      quit("no", 0, runLast = FALSE)
-    })
-    note(end = name, outcome = "passed", detail = "")
-  }
-
-  before_python <- function() {
-    env <- all_variables()
-    note(facts = list(opened_env = env[validUTF8(unlist(env))]))
-    # The choice was made in another child. Falling through from here could build an environment.
-    Sys.setenv(RETICULATE_PYTHON = plan$python, RETICULATE_USE_MANAGED_VENV = "no")
-  }
-
-  after_python <- function() {
-    probe <- reticulate::import_from_path("jaxcheck.probe.rehearse", plan$core)
-    state$rehearsal <- probe$prepare(arguments[3])
-  }
-
-  step("opening", {
-    forbid_downloads()
-    set_variables(list(LD_LIBRARY_PATH = plan$session_loader_path))
-    for (library in plan$copy_libraries) try(dyn.load(library), silent = TRUE)
-    for (library in plan$preload) dyn.load(library)
-    replay_session(session)
-    options(
-      reticulate.python.beforeInitialized = before_python,
-      reticulate.python.afterInitialized = after_python
-    )
-    run_opening(plan$opening)
-    set_variables(plan$late_changes)
+step <- function(name, work) {
+  note(start = name)
+  tryCatch(work, error = function(error) {
+    note(end = name, outcome = "raised", detail = conditionMessage(error))
+    quit("no", 0, runLast = FALSE)
   })
-  step("python", {
-    started <- reticulate::py_config()$python
-    if (normalizePath(dirname(started)) != normalizePath(dirname(plan$python))) {
-      stop("reticulate could not use ", plan$python, ", and took ", started, " instead")
-    }
-  })
-  state$rehearsal$finish()
+  note(end = name, outcome = "passed", detail = "")
+}
+
+before_python <- function() {
+  env <- all_variables()
+  note(facts = list(opened_env = env[validUTF8(unlist(env))]))
+  # The choice was made in another child. Falling through from here could build an environment.
+  Sys.setenv(RETICULATE_PYTHON = plan$python, RETICULATE_USE_MANAGED_VENV = "no")
+}
+
+after_python <- function() {
+  probe <- reticulate::import_from_path("jaxcheck.probe.rehearse", plan$core)
+  state$rehearsal <- probe$prepare(argument)
+}
+
+step("opening", {
+  forbid_downloads()
+  set_variables(list(LD_LIBRARY_PATH = plan$session_loader_path))
+  for (library in plan$copy_libraries) try(dyn.load(library), silent = TRUE)
+  for (library in plan$preload) dyn.load(library)
+  replay_session(session)
+  options(
+    reticulate.python.beforeInitialized = before_python,
+    reticulate.python.afterInitialized = after_python
+  )
+  run_opening(plan$opening)
+  set_variables(plan$late_changes)
+  # keras3 imports Keras along with JAX. Where there is none, that must not count against a user
+  # who has not loaded keras3, and may never.
+  if (!plan$keras && !session$own_opening && !"keras3" %in% session$loaded) {
+    setHook("reticulate::jax::load", NULL, "replace")
+  }
 })
+step("python", {
+  started <- reticulate::py_config()$python
+  if (normalizePath(dirname(started)) != normalizePath(dirname(plan$python))) {
+    stop("reticulate could not use ", plan$python, ", and took ", started, " instead")
+  }
+})
+state$rehearsal$finish()

@@ -20,7 +20,6 @@ all_variables <- function() {
 
 replay_session <- function(session) {
   options(c(session$options, warn = 1))
-  .libPaths(session$lib_paths)
   loadNamespace("reticulate")
   if ("keras3" %in% session$loaded) {
     # Loading it again is for its hooks. Its variables have had their turn in the session.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import os
+import re
 from typing import Any
 
 from .files import read_bytes
@@ -26,6 +27,7 @@ name, arguments, sys.argv = sys.argv[2], sys.argv[3:], [""]
 importlib.import_module("jaxcheck.probe." + name).main(*arguments)
 """
 
+_NOT_WORTH_KEEPING = re.compile(rf'{VERSION_MARK}|    |  File "| ?\d{{1,2}}: ')
 _numbers = itertools.count()
 
 
@@ -46,11 +48,11 @@ def read_answer(path: str) -> Any:
 
 
 def tail(output: str, lines: int = 60, width: int = 600) -> str:
-    """The end of a child's output, less the probe's own line and traceback frames."""
+    """Both ends of a child's output, less the probe's own line and any traceback's frames."""
     kept = [
         line[:width]
         for line in output.splitlines()
-        if line.strip() and not line.startswith((VERSION_MARK, "    ", '  File "'))
+        if line.strip() and not _NOT_WORTH_KEEPING.match(line)
     ]
     half = lines // 2
     return "\n".join(kept if len(kept) <= lines else [*kept[:half], "...", *kept[-half:]])

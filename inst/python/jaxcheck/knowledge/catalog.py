@@ -31,6 +31,8 @@ OPERATIONS = ("transfer", "matmul", "convolution", "solve")
 ON_DEVICE = (*OPERATIONS, "keras")
 FROM_BACKEND = ("backend", *ON_DEVICE)
 FROM_IMPORT = ("setup", "import", *FROM_BACKEND)
+# Among the steps that a finding breaks, this keeps a rehearsal's success from refuting it.
+NEVER_REHEARSED = "never rehearsed"
 
 
 class Entry(NamedTuple):

@@ -56,7 +56,7 @@ def _silent_driver(case: Case) -> Finding | None:
         fixes,
         ("backend",),
         "unknown",
-        hides=("nvidia-smi-failed",),
+        hides=("nvidia-smi-failed", "python-choice-failed"),
     )
 
 

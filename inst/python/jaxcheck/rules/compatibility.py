@@ -90,7 +90,13 @@ def driver_reads_cuda11_code(case: Case) -> Iterator[Finding]:
     build, compiler = case.gpu_build, case.snapshot.compiler
     ptxas = compiler.ptxas if compiler else None
     of_cuda11 = ptxas and release(ptxas.version)[:1] == (11,)
-    if build and build.major == 11 and ptxas and of_cuda11 and older(case.driver_cuda, shorten(ptxas.version)):
+    if (
+        build
+        and build.major == 11
+        and ptxas
+        and of_cuda11
+        and older(case.driver_cuda, shorten(ptxas.version))
+    ):
         yield Finding(
             "driver-behind-compiler",
             "note",

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..knowledge.catalog import NEVER_REHEARSED
 from ..knowledge.jax import KERAS_BACKENDS, keras_cannot_fit
 from ..report import Finding, Fix
 from ..versions import at_least
@@ -39,6 +41,12 @@ def _keras3_is_loaded(case: Case) -> bool:
             or (session.own_opening and "keras3" in " ".join(session.opening))
         )
     )
+
+
+def _breaks_jax_import(case: Case) -> tuple[str, ...]:
+    """keras3 imports Keras along with JAX, so a Keras that cannot load stops that too."""
+    blamed = case.failure and re.search("keras|tensorflow", case.output, re.IGNORECASE)
+    return ("import", "backend", NEVER_REHEARSED) if blamed and case.session else ()
 
 
 def backend_of(case: Case) -> Backend:
@@ -79,6 +87,7 @@ def keras_is_installed(case: Case) -> Iterator[Finding]:
         "The R package keras3 needs Keras 3, which this Python lacks",
         (f"It has Keras {version}." if version else "JAX is installed here, but not Keras.",),
         (install(case, "Install it.", "keras>=3.10"),),
+        breaks=_breaks_jax_import(case),
     )
 
 
@@ -117,6 +126,7 @@ def backend_is_jax(case: Case) -> Iterator[Finding]:
             *([f"{module} is not installed, so importing Keras fails."] if absent else []),
         ),
         _select_jax(case),
+        breaks=_breaks_jax_import(case) if absent else (),
     )
 
 

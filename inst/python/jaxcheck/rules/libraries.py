@@ -193,7 +193,8 @@ def files_in_use_are_sound(case: Case) -> Iterator[Finding]:
             yield Finding(
                 "libraries-mismatched",
                 severity,
-                f"{label} is too old for {listed(user.label for user in users)}" + ", which training seldom needs" * (severity == "note"),
+                f"{label} is too old for {listed(user.label for user in users)}"
+                + ", which training seldom needs" * (severity == "note"),
                 (*route, lacking, *limit),
                 (fix,),
                 breaks,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from ..knowledge import cuda
-from ..knowledge.catalog import FROM_BACKEND
+from ..knowledge.catalog import FROM_BACKEND, NEVER_REHEARSED
 from ..snapshot import Library
 from ..versions import at_least, older, shorten
 from .case import Case
@@ -32,7 +32,7 @@ def consequence(
     if any(c.first_used not in ("solve", None) for c in unusable):
         return "error", FROM_BACKEND[:-1], None
     # Training seldom needs these, so they count only once an operation fails for want of them.
-    return "note", tuple(c.first_used or "an untried step" for c in unusable), None
+    return "note", tuple(c.first_used or NEVER_REHEARSED for c in unusable), None
 
 
 def clues(components: list[cuda.Component]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ..builds import plugin_major, plugin_packages, requirements_of
 from ..knowledge import cuda
-from ..knowledge.catalog import FROM_BACKEND, FROM_IMPORT, ON_DEVICE
+from ..knowledge.catalog import FROM_BACKEND, FROM_IMPORT, NEVER_REHEARSED, ON_DEVICE
 from ..report import Action, Finding, Fix
 from ..requirements import Requirement, parse
 from ..versions import at_least, compare, older, shorten
@@ -96,7 +96,7 @@ def only_one_plugin(case: Case) -> Iterator[Finding]:
         ),
         (install_jax(case, f"Keep CUDA {keep} alone.", keep),),
         # One lucky rehearsal proves nothing here, so no step's success refutes this.
-        breaks=(*FROM_BACKEND, "another run"),
+        breaks=(*FROM_BACKEND, NEVER_REHEARSED),
         suspect="plugin|PJRT|cudnn",
         hides=(
             "driver-too-old",

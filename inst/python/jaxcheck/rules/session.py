@@ -58,7 +58,9 @@ def discovery_succeeds(case: Case) -> Iterator[Finding]:
         yield Finding(
             "python-choice-failed",
             "error",
-            "reticulate cannot choose a Python",
+            "reticulate cannot choose a Python"
+            if session.discovery == "failed"
+            else "The opening lines, or reticulate, did not answer",
             said,
             fixes,
             device="none" if session.discovery == "failed" else "unknown",

@@ -13,14 +13,14 @@ from .python import longer_wait
 from .wording import listed, quoted, setting, who_set
 
 _STEPS = {
-    "launch": ("launch-failed", "starting the rehearsal"),
-    "opening": ("setup-failed", "running the opening lines"),
-    "python": ("python-embedding-failed", "starting Python inside R"),
-    "setup": ("setup-failed", "running the setup code"),
-    "import": ("import-failed", "importing JAX"),
-    "backend": ("backend-failed", "starting JAX's backend"),
-    "keras": ("keras-failed", "training one step with Keras"),
-    "transfer": ("compute-failed", "copying an array to the device and back"),
+    "launch": ("launch-failed", "the rehearsal's launch"),
+    "opening": ("setup-failed", "the opening lines"),
+    "python": ("python-embedding-failed", "Python's start inside R"),
+    "setup": ("setup-failed", "the setup code"),
+    "import": ("import-failed", "the import of JAX"),
+    "backend": ("backend-failed", "the start of JAX's backend"),
+    "keras": ("keras-failed", "a Keras training step"),
+    "transfer": ("compute-failed", "a transfer to the device and back"),
     "matmul": ("compute-failed", "a matrix multiplication (matmul)"),
     "convolution": ("compute-failed", "a convolution"),
     "solve": ("compute-failed", "a linear solve"),
@@ -53,15 +53,14 @@ def jax_said(case: Case) -> tuple[str, ...]:
 
 
 def _last_words(case: Case) -> list[str]:
+    """The last of what was logged, then the start of the exception."""
     failure = case.failure
-    lines = [
-        line
-        for line in case.output.splitlines()
-        if failure is None or line != failure.detail or failure.outcome == "raised"
-    ]
-    return list(dict.fromkeys(_LOG_PREFIX.sub("", line)[:300] for line in lines if line.strip()))[
-        -6:
-    ]
+    raised = failure.detail.splitlines() if failure and failure.outcome == "raised" else []
+    logged = case.rehearsal.output.splitlines() if case.rehearsal else []
+    if raised:
+        logged = [line for line in logged if _COMPLAINT.match(line)]
+    lines = (_LOG_PREFIX.sub("", line)[:300] for line in (*logged[-5:], *raised[:3]))
+    return list(dict.fromkeys(lines))
 
 
 def _ruled_out(case: Case) -> list[str]:
