@@ -7,7 +7,9 @@ FROM debian:bookworm
 RUN apt-get update && apt-get install -y --no-install-recommends \
     ca-certificates libpython3.11 python3-venv \
     r-cran-cli r-cran-jsonlite r-cran-processx r-cran-reticulate
-RUN python3 -m venv /opt/jax && /opt/jax/bin/pip install --no-cache-dir "jax[cuda12]" keras
+# Debian 12's reticulate cannot convert NumPy 2 arrays. With a newer one, drop that pin.
+RUN python3 -m venv /opt/jax && \
+    /opt/jax/bin/pip install --no-cache-dir "jax[cuda12]" keras "numpy<2"
 ENV RETICULATE_PYTHON=/opt/jax/bin/python
 ENV KERAS_BACKEND=jax
 

@@ -3,7 +3,15 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from staging import BUSY_3090, RTX_5080, add_package, cached, empty_environment, write
+from staging import (
+    BUSY_3090,
+    RTX_5080,
+    add_package,
+    cached,
+    empty_environment,
+    toolkit_compiler,
+    write,
+)
 
 
 class Case(NamedTuple):
@@ -29,7 +37,8 @@ def forgotten_dotfile(user):
 
 def old_system_cuda(user, cudnn):
     user.gpu = ("--driver", "525.85.12", "--cuda", "12.0")
-    prefix = user.home / cudnn
+    user.env.update(toolkit_compiler(user.home / "cuda-11.8"))
+    prefix = user.home / "envs" / cudnn
     site = empty_environment(prefix, cached("envs/cuda12/bin/python"))
     add_package(site, "jax", "0.4.6")
     add_package(site, "jaxlib", "0.4.6+cuda11.cudnn82")

@@ -69,6 +69,13 @@ def compile_library(path, source="", links=(), flags=()):
     return path
 
 
+def toolkit_compiler(root):
+    """Variables that give XLA a CUDA 11.8 compiler, whatever toolkit this machine has."""
+    write(root / "bin/ptxas", "#!/bin/sh\necho release 11.8, V11.8.89\n", 0o755)
+    write(root / "nvvm/libdevice/libdevice.10.bc", "")
+    return {"XLA_FLAGS": f"--xla_gpu_cuda_data_dir={root}"}
+
+
 def add_package(site, name, version, requires=(), files=()):
     info = site / f"{name.replace('-', '_')}-{version}.dist-info"
     headers = [f"Name: {name}", f"Version: {version}", *(f"Requires-Dist: {r}" for r in requires)]

@@ -4,7 +4,14 @@ import shutil
 
 import pytest
 
-from staging import add_package, compile_library, empty_environment, site_of, write
+from staging import (
+    add_package,
+    compile_library,
+    empty_environment,
+    site_of,
+    toolkit_compiler,
+    write,
+)
 
 LATER = ("--quick", "--expect", "gpu-later")
 
@@ -94,6 +101,7 @@ def test_cudnn_names_its_cuda_only_in_a_string(user, tmp_path, built_for, expect
     add_package(site, "jax", "0.4.6")
     add_package(site, "jaxlib", "0.4.6+cuda11.cudnn82")
     system = tmp_path / "cuda-11.8"
+    user.env.update(toolkit_compiler(system))
     for name in ("libcudart.so.11.0", "libcublas.so.11", "libcudnn.so.8"):
         compile_library(system / name)
     compile_library(

@@ -10,7 +10,7 @@ import pytest
 
 import snapshots as m
 from faults import FAULTS
-from jaxcheck import UsageError, __version__, compare_reports, read_report
+from jaxcheck import UsageError, __version__, compare_reports, explain_log, read_report
 from jaxcheck import snapshot as s
 from jaxcheck.render.commands import with_commands
 from jaxcheck.rules.judge import judge
@@ -125,3 +125,9 @@ def test_generated_files_and_versions_are_current():
         check=True,
     )
     assert f"Version: {__version__}\n" in (ROOT / "DESCRIPTION").read_text()
+
+
+def test_a_report_among_other_output(tmp_path):
+    text = SCHEMA_1.read_text().replace('"schema": 1', '"schema": 1.0')
+    path = write(tmp_path / "job.out", f"srun: job 7 started\n```json\n{text}```\nThanks!")
+    assert explain_log(path) == read_report(SCHEMA_1)

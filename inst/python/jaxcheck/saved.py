@@ -37,9 +37,15 @@ def looks_like_report(start: str) -> bool:
 
 
 def _unwrapped(text: str) -> str:
-    """As copied from an issue, in a code fence."""
-    text = text.strip()
-    return text.partition("\n")[2].rstrip("`").strip() if text.startswith("```") else text
+    """From the opening brace on: a code fence, or a job's other output, may come before it."""
+    start = re.search(r'\{\s*"schema"\s*:', text)
+    is_ours = start and '"stages"' in text and not text.lstrip().startswith("{")
+    return text[start.start() :] if start and is_ours else text.lstrip()
+
+
+def _number(text: str) -> float:
+    """Tools that rewrite JSON turn 1 into 1.0."""
+    return int(float(text)) if float(text).is_integer() else float(text)
 
 
 def read_chunks(chunks: Iterable[str], name: str) -> Report:
@@ -53,11 +59,13 @@ def read_chunks(chunks: Iterable[str], name: str) -> Report:
 
 def parse_report(text: str, name: str) -> Report:
     try:
-        data = json.loads(_unwrapped(text))
+        data, _ = json.JSONDecoder(parse_float=_number).raw_decode(_unwrapped(text))
     except RecursionError:
         raise UsageError(f"{name} is nested too deeply to be a jaxcheck report") from None
     except ValueError as error:
-        raise UsageError(f"{name} is not a whole JSON report; is it cut short? ({error})") from None
+        raise UsageError(
+            f"{name} is not a whole JSON report: it is cut short or was edited ({error})"
+        ) from None
     if not isinstance(data, dict) or type(data.get("schema")) is not int:
         raise UsageError(f"{name} is not a jaxcheck report: it has no schema number")
     if data["schema"] > SCHEMA:

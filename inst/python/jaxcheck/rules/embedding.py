@@ -52,7 +52,7 @@ def reticulate_is_recent(case: Case) -> Iterator[Finding]:
         yield Finding(
             "reticulate-too-old",
             "note",
-            f"reticulate {session.reticulate} cannot pass NumPy {numpy} arrays to R correctly",
+            f"reticulate {session.reticulate} cannot pass NumPy {numpy} arrays to or from R",
             (f"JAX itself is unaffected. NumPy 2 needs reticulate {FIRST_FOR_NUMPY_2} or later.",),
             (update,),
         )

@@ -75,6 +75,8 @@ def _python(case: Case) -> State:
 def _packages(case: Case) -> State:
     if case.snapshot.installation is None:
         return NOT_REACHED
+    if case.jax is None and not (case.python and "jax" in case.python.modules):
+        return "failed", "JAX is not installed"
     if case.jax is None:
         return "skipped", "could not check: jax has no metadata here"
     build = case.build
