@@ -3,8 +3,9 @@
 report_lines <- function(report, verbose) {
   home <- report$snapshot$host$home
   output <- if (verbose) report$snapshot$rehearsal$output
+  undecided <- report$status == "ok" && report$device == "unknown" && !is.null(report$snapshot$log)
   c(
-    marked(report$status, report$summary, home),
+    marked(if (undecided) "skipped" else report$status, report$summary, home),
     if (is.null(report$snapshot$log)) c("", stage_lines(report, home)),
     unlist(lapply(report$findings, finding_lines, home, verbose)),
     if (!is.null(report$plan)) c("", fix_lines(report$plan, "All together", 0, home)),

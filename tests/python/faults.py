@@ -169,6 +169,8 @@ FAULTS = {
     "xla-flags-invalid": setting(
         "XLA_FLAGS", "--xla_gpu_enable_triton_softmax_fusion=true", "--xla_gpu_autotune_level=0"
     ),
+    "jax-default-device-cpu": setting("JAX_DEFAULT_DEVICE", "cpu", "gpu"),
+    "jax-switch-invalid": setting("JAX_ENABLE_X64", "", "TRUE"),
     "jax-cpu-only": (m.CPU_ONLY, SAME, m.NO_GPU),
     "plugins-conflict": (
         SAME,

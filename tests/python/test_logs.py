@@ -17,6 +17,7 @@ from jaxcheck.rules.messages import _VAGUE_ORDER
 LOGS = Path(__file__).parent / "fixtures" / "logs"
 INDEX = json.loads((LOGS / "index.json").read_text())
 CUSPARSE = "RuntimeError: Unable to load cuSPARSE. Is it installed?\n"
+SILENT_CPU = ["jax-platforms-cpu", "device-files-missing"]
 PIP_LIST = "jax  0.6.1\njax-cuda12-pjrt  0.6.1\njax-cuda12-plugin  0.6.1\njaxlib  0.6.1\n"
 SMI = """\
 | NVIDIA-SMI {driver}    {label}: {driver}      CUDA Version: 12.2     |
@@ -121,6 +122,34 @@ def test_real_logs_however_they_are_pasted(entry):
         ("[CpuDevice(id=0)]\nafter the fix:\n[CudaDevice(id=0)]", []),
         ("E0000 Unable to register cuDNN factory: Attempting to register", ["harmless-message"]),
         ("failed call to cuInit: CUDA_ERROR_UNKNOWN: unknown error", ["cuinit-failed"]),
+        ("[[1]]\nCpuDevice(id=0)\nExpected: [CudaDevice(id=0)]\n" + PIP_LIST, SILENT_CPU),
+        ("device info: cpu-1, 1 local devices\n" + PIP_LIST, SILENT_CPU),
+        ('[CudaDevice(id=0)]\n>>> jax.devices("cpu")\n[CpuDevice(id=0)]', []),
+        ("jax==0.6.1\njaxlib==0.6.1\njax-cuda12-plugin @ file:///plugin.whl", []),
+        (
+            "Successfully installed jax-0.6.1 jaxlib-0.6.1\njax-cuda12-pjrt-0.6.1 "
+            "jax-cuda12-plugin-0.6.1",
+            [],
+        ),
+        (
+            PIP_LIST
+            + (
+                "Successfully uninstalled jax-cuda12-pjrt-0.6.1\nSuccessfully uninstalled "
+                "jax-cuda12-plugin-0.6.1\n"
+            )
+            + PIP_LIST.replace("cuda12", "cuda13"),
+            [],
+        ),
+        ("jax==0.6.1\njaxlib==0.6.1\n[TpuDevice(id=0)]", []),
+        (
+            "It works with\nJAX_PLATFORMS=cpu python a.py\n" + CUSPARSE,
+            ["library-shadowed", "wheel-missing"],
+        ),
+        ("export JAX_PLATFORMS=cuda; python a.py", []),
+        ("me@box:~$ export CUDA_VISIBLE_DEVICES=-1\n[CpuDevice(id=0)]", ["visible-devices-none"]),
+        ("No module named 'tensorflow_datasets'", []),
+        ("RuntimeError: Unable to initialize backend 'cuda': something new", ["backend-failed"]),
+        (PIP_LIST.replace("cuda12", "cuda13") + "Tesla T4, 535.104.05", ["driver-too-old"]),
         ("ImportError: `GLIBCXX_3.4.30' not found", ["r-library-clash"]),
         (
             "  71: calling init: /v/site-packages/nvidia/cusparse/lib/libcusparse.so.12\n  71: "

@@ -73,6 +73,9 @@ HEALTHY = {
     ),
     "a newer nvJitLink on the path": m.on_path("libnvJitLink.so.12", "/opt/cuda", "12.9"),
     "a deliberate end to the list": m.both(TWO_GPUS, m.variable("CUDA_VISIBLE_DEVICES", "0,-1,1")),
+    "an old display card beside the real one": m.smi(
+        gpus=(replace(m.GPU, capability="3.5", total_mib=None), m.SECOND_GPU)
+    ),
     "Keras never chosen": m.both(m.KERAS, m.keras_file(backend="tensorflow")),
     "cuSOLVER short of a symbol": m.library(
         "libcublas.so.12", lacks=("cublasX",), wanted_by=("/x/libcusolver.so.11",)
@@ -204,3 +207,19 @@ def test_a_snapshot_round_trips_and_tolerates_new_fields():
     snapshot = replace(m.machine(m.session(), m.rehearsal("solve")), gaps=(s.Gap("driver", "why"),))
     data = json.loads(json.dumps(encode(snapshot)))
     assert decode(s.Snapshot, {**data, "from_the_future": 1}) == snapshot
+
+
+def test_another_pythons_packages_on_pythonpath():
+    other = "/other/lib/python3.13/site-packages"
+    report = report_of(
+        m.variable("PYTHONPATH", other), m.package("jaxlib", "0.12.1", location=other)
+    )
+    assert (serious(report), report.findings[0].fixes[0].command) == (
+        ["module-shadowed"],
+        "unset PYTHONPATH",
+    )
+
+
+def test_quotes_that_became_part_of_xla_flags():
+    report = report_of(m.variable("XLA_FLAGS", "'--xla_dump_to=/tmp/x'"))
+    assert report.findings[0].fixes[0].command == "export XLA_FLAGS=--xla_dump_to=/tmp/x"

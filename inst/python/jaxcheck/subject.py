@@ -1,4 +1,4 @@
-"""The process in question, as data. Nothing else in the core reads os.environ."""
+"""The process in question, as data. Collectors read its variables, never os.environ."""
 
 from __future__ import annotations
 

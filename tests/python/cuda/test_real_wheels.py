@@ -91,6 +91,12 @@ def test_quick_mode_predicts_what_the_rehearsal_sees(gpu_user, name, simulated, 
         assert gpu_user.real_device(python, full.command, env=env) == "gpu"
 
 
+@pytest.mark.parametrize("mode", ["--quick", "--no-trials"])
+def test_a_default_device_that_jax_devices_does_not_show(gpu_user, mode):
+    report = gpu_user.diagnose(python_of("cuda12"), mode, env={"JAX_DEFAULT_DEVICE": "cpu"})
+    assert (report.serious, report["device"]) == (["jax-default-device-cpu"], "cpu")
+
+
 @pytest.mark.parametrize("code", ["802", "999"])
 def test_cuinit_codes(gpu_user, code):
     gpu_user.gpu = ("--cuinit-error", code)

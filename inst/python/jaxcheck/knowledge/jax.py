@@ -44,6 +44,17 @@ DEFAULT_FRACTION = 0.75
 DRIVER_FAILURE_IS_QUIET_FROM = "0.6.2"  # before it, a failed cuInit raises
 PRELOADS_WHEELS_FROM = "0.6.2"
 CUDA_ROOT_FROM = "0.4.35"
+DEFAULT_DEVICE_FROM = "0.4.36"
+
+# The switches that people most often set, and what JAX takes for one. Source: jax/_src/config.py.
+SWITCHES = (
+    "JAX_ENABLE_X64",
+    "JAX_DISABLE_JIT",
+    "JAX_DEBUG_NANS",
+    "JAX_DEBUG_INFS",
+    "JAX_LOG_COMPILES",
+)
+SWITCH_VALUES = ("y", "yes", "t", "true", "on", "1", "n", "no", "f", "false", "off", "0")
 
 # Flags that XLA has dropped, with the first jaxlib that rejects them. Source: a report against
 # 0.5.1, and running 0.6.1 and 0.12.1. Other flags are judged by the rehearsal.

@@ -82,8 +82,14 @@ _WRONG_PYTHON = Cause(
 
 KNOWN = (
     # Where JAX ended up.
-    Known("on-gpu", r"\[(?:CudaDevice|cuda|gpu|GpuDevice|StreamExecutorGpuDevice)\(id=\d"),
-    Known("on-cpu", r"\[CpuDevice\(id=\d", (_PLATFORMS, _NO_FILES, _CPU_ONLY), vague=True),
+    Known("on-gpu", r"(?:CudaDevice|GpuDevice|\[cuda|\[gpu)\(id=\d|device info: (?:NVIDIA|Tesla)"),
+    Known("on-other", r"(?:Rocm|Tpu)Device\(id=\d|\[(?:rocm|METAL)\(id=\d"),
+    Known(
+        "on-cpu",
+        r"CpuDevice\(id=\d|device info: cpu-\d",
+        (_PLATFORMS, _NO_FILES, _CPU_ONLY),
+        vague=True,
+    ),
     Known("no-jaxlib", r"CUDA-enabled jaxlib is not installed", (_CPU_ONLY,), vague=True),
     Known(
         "no-gpu-found",
@@ -91,7 +97,19 @@ KNOWN = (
         (_CPU_ONLY, _NO_DRIVER),
         vague=True,
     ),
-    Known("no-backend", r"Unable to initialize backend '(?:cuda|rocm|gpu)'"),
+    Known(
+        "no-backend",
+        r"RuntimeError: Unable to initialize backend '",
+        (
+            Cause(
+                "backend-failed",
+                "JAX's backend does not start, and the text does not say why",
+                "jaxcheck",
+            ),
+        ),
+        vague=True,
+    ),
+    Known("cuda-failed", r"CUDA backend failed to initialize", (_NO_DRIVER, _SHADOWED), vague=True),
     # Settings.
     Known(
         "rocm",
@@ -148,8 +166,23 @@ KNOWN = (
     ),
     # Packages.
     Known(
+        "pip-conflict",
+        rf"jax-cuda\d\d-plugin.{{0,120}}?but you have (nvidia-[a-z-]{{1,30}}(?:cu1\d)?) {_V}",
+        (Cause("wheel-too-old", "Another package has installed {0} {1}, which does not fit JAX"),),
+    ),
+    Known(
+        "no-jaxlib-module",
+        r"No module named 'jaxlib'|jax requires jaxlib to be installed",
+        (Cause("jaxlib-mismatch", "jaxlib is missing"),),
+    ),
+    Known(
+        "old-python",
+        r"jax(?:lib)?(?:\[\w{1,9}\])?[=<>\d.]{0,14} depends on Python >= (3\.\d{1,2})",
+        (Cause("python-too-old", "That JAX needs Python {0} or later"),),
+    ),
+    Known(
         "no-jax",
-        r"No module named 'jax'",
+        r"No module named 'jax'|jax: \[NOT FOUND\]",
         (Cause("jax-missing", "JAX is not installed in this Python"),),
     ),
     Known(
@@ -296,7 +329,49 @@ KNOWN = (
         r"could not select device driver.{0,60}?gpu",
         (Cause("container-toolkit-missing", "Docker lacks the NVIDIA Container Toolkit"),),
     ),
+    Known(
+        "busy",
+        r"CUDA_ERROR_DEVICE_UNAVAILABLE|is/are busy or unavailable",
+        (
+            Cause(
+                "compute-mode-blocks",
+                "The GPU's compute mode keeps this process out",
+                "nvidia-smi --query-gpu=compute_mode --format=csv",
+            ),
+        ),
+    ),
+    Known(
+        "smi-failed",
+        r"Failed to initialize NVML: (?!Driver/library)",
+        (
+            Cause(
+                "nvidia-smi-failed",
+                "nvidia-smi cannot reach the driver. In a container, restart the container",
+            ),
+        ),
+    ),
+    Known(
+        "no-smi",
+        r"nvidia-smi: (?:command )?not found|command not found: nvidia-smi",
+        (
+            Cause("driver-missing", "The NVIDIA driver is not installed", "lspci | grep -i nvidia"),
+            _NO_FILES,
+        ),
+        vague=True,
+    ),
     # Libraries.
+    Known(
+        "older-than-build",
+        r"Found (\w{3,8}) version (\d{1,6}), but JAX was built against version (\d{1,6})",
+        (
+            Cause(
+                "library-shadowed",
+                "{0} {1} from LD_LIBRARY_PATH is loaded, and JAX needs {2}",
+                _PATH,
+            ),
+            Cause("library-too-old", "The installed {0} is too old for this JAX", _PIP),
+        ),
+    ),
     Known("nvjitlink", r"undefined symbol: __nvJitLink", (_NVJITLINK._replace(settle=None),)),
     Known(
         "no-cusparse",
@@ -353,7 +428,8 @@ KNOWN = (
     ),
     Known(
         "no-file",
-        r"(libcu(?!da\.|blasLt)[a-zA-Z_]{1,20}\.so[\d.]{0,8}): cannot open shared object file",
+        r"(?<!dlerror:)(libcu(?!da\.|"
+        r"blasLt)[a-zA-Z_]{1,20}\.so[\d.]{0,8}): cannot open shared object file",
         (Cause("library-missing", "The loader cannot find {0}"),),
     ),
     Known(
@@ -414,10 +490,21 @@ KNOWN = (
             ),
         ),
     ),
+    Known(
+        "out-of-memory",
+        r"RESOURCE_EXHAUSTED: Out of memory while trying to allocate",
+        (
+            Cause(
+                "gpu-memory-full",
+                "The work needs more GPU memory than JAX has: use smaller batches, or free the GPU",
+                _SMI,
+            ),
+        ),
+    ),
     # Keras and R.
     Known(
         "no-tensorflow",
-        r"No module named '?tensorflow|Valid installation of TensorFlow not found",
+        r"No module named 'tensorflow['.]|Valid installation of TensorFlow not found",
         (
             Cause(
                 "keras-backend-not-jax",
@@ -469,7 +556,8 @@ KNOWN = (
         r"[`'‘]((?:GLIBCXX|CXXABI|OPENSSL)_[\d.]{1,10})['’] not found",
         (
             Cause(
-                "r-library-clash", "A library that is already loaded, most likely by R, lacks {0}"
+                "r-library-clash",
+                "A library that the host program, such as R, has already loaded lacks {0}",
             ),
         ),
     ),
@@ -537,7 +625,8 @@ KNOWN = (
     Known(
         "harmless",
         r"Unable to register cu(?:DNN|FFT|BLAS) factory|computation placer already registered|"
-        r"Unable to initialize backend 'tpu'|TF-TRT Warning|older than the (?:ptxas|PTX compiler)|"
+        r"Unable to initialize backend 'tpu'|TF-TRT Warning|dlerror: libcudart|"
+        r"older than the (?:ptxas|PTX compiler)|"
         r"successful NUMA node read",
         (Cause("harmless-message", "A message that looks alarming is harmless", severity="note"),),
     ),
@@ -545,5 +634,6 @@ KNOWN = (
 
 SHOWS_DEVICE = {
     "on-gpu": "gpu", "on-cpu": "cpu", "no-jaxlib": "cpu", "no-gpu-found": "cpu",
+    "cuda-failed": "cpu",
     "no-backend": "none", "bad-flag": "none", "old-jaxlib": "none", "new-jaxlib": "none",
 }  # fmt: skip

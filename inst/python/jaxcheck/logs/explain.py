@@ -11,15 +11,18 @@ from typing import IO
 
 from ..codec import map_text
 from ..knowledge import cuda
+from ..knowledge.messages import KNOWN, SHOWS_DEVICE
 from ..options import Options
 from ..redaction import scrubber
 from ..render.commands import with_commands
 from ..report import Report
 from ..rules.judge import judge
 from ..saved import looks_like_report, read_chunks
-from ..snapshot import CudaInit, Driver, Host, Log, Message, Quote, Smi, Snapshot
+from ..snapshot import CudaInit, Driver, Host, Log, Message, Quote, Smi, Snapshot, Variable
+from .assignments import read_variables
 from .listings import Listings
 from .matching import find_messages
+from .package_lists import read_packages
 from .stream import clean_lines, excerpt, text_chunks
 
 _R_SIGN = re.compile(r"reticulate|keras3|^Error(:| in )|library\(")
@@ -46,16 +49,34 @@ def snapshot_of(lines: Sequence[str]) -> Snapshot:
     listings, messages = Listings(lines), find_messages(lines)
     driver, quotes = _driver(listings.smi(), messages)
     snapshot = Snapshot(
-        options=Options(expect="gpu"),  # nobody pastes a log to ask for the CPU
+        # Nobody pastes a log to ask for the CPU, but another make of accelerator is not ours.
+        options=Options(expect="cpu" if any(m.kind == "on-other" for m in messages) else "gpu"),
         host=Host(system=listings.system()),
         python=listings.python(),
-        installation=listings.installation(),
-        variables=listings.variables(),
+        installation=read_packages(listings.lines, listings.note),
+        variables=_in_force(read_variables(listings.lines, listings.note), messages),
         driver=driver,
         libraries=listings.loaded_libraries(),
     )
     log = Log(messages, (*listings.quotes.values(), *quotes), any(map(_R_SIGN.search, lines)))
     return map_text(replace(snapshot, log=log), scrubber({}))
+
+
+def _in_force(variables: Sequence[Variable], messages: Sequence[Message]) -> tuple[Variable, ...]:
+    """People quote the workarounds that they have tried. The output shows which were not set."""
+    kinds = {message.kind for message in messages}
+    shown = [SHOWS_DEVICE[message.kind] for message in messages if message.kind in SHOWS_DEVICE]
+    if shown[-1:] == ["gpu"]:
+        return tuple(
+            v for v in variables if not v.name.startswith(("JAX_PLATFORM", "CUDA_VISIBLE"))
+        )
+    if any(
+        known.kind in kinds and known.causes and not known.vague
+        for known in KNOWN
+        if known.kind != "harmless"
+    ):
+        return tuple(v for v in variables if (v.name, v.value) != ("JAX_PLATFORMS", "cpu"))
+    return tuple(variables)
 
 
 def _driver(smi: Smi | None, messages: Sequence[Message]) -> tuple[Driver, list[Quote]]:
@@ -66,6 +87,9 @@ def _driver(smi: Smi | None, messages: Sequence[Message]) -> tuple[Driver, list[
         if kind in by_kind:
             smi = Smi(status)
             quotes.append(Quote("kernel module", by_kind[kind].line))
+    if smi and not {"pool-refused", "no-context"} & set(by_kind):
+        # Memory in use may well be the very job's that the text is about.
+        smi = replace(smi, gpus=tuple(replace(gpu, free_mib=None) for gpu in smi.gpus))
     init = None
     if message := by_kind.get("cuinit"):
         name, number = message.values

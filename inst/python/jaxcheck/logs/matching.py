@@ -5,12 +5,13 @@ from __future__ import annotations
 import bisect
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ..knowledge.messages import KNOWN
 from ..snapshot import Message
 
 LONGEST_QUOTE = 300
+_NOT_OBSERVED = re.compile(r"""(?i)expect|should|insteadof|devices\((backend=)?["']cpu""")
 _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
 
@@ -35,6 +36,15 @@ class Flattened:
         return "..." * (start > 0) + text[start : start + LONGEST_QUOTE]
 
 
+def _observed(text: str, matches: Iterable[re.Match[str]]) -> list[re.Match[str]]:
+    """Device lines that JAX printed, rather than ones that were hoped for or asked for."""
+
+    def lead_in(match: re.Match[str]) -> str:
+        return re.split(r"\(id=\d", text[max(match.start() - 40, 0) : match.start()])[-1]
+
+    return [match for match in matches if not _NOT_OBSERVED.search(lead_in(match))]
+
+
 def find_messages(lines: Sequence[str]) -> tuple[Message, ...]:
     """The first of each kind, in the order of the text; of the device lines, the last."""
     flat = Flattened(lines)
@@ -42,7 +52,9 @@ def find_messages(lines: Sequence[str]) -> tuple[Message, ...]:
     for known in KNOWN:
         matches = re.finditer(known.pattern.replace(" ?", "").replace(" ", ""), flat.text)
         wanted = (
-            list(matches)[-1:] if known.kind.startswith("on-") else itertools.islice(matches, 1)
+            _observed(flat.text, matches)[-1:]
+            if known.kind.startswith("on-")
+            else itertools.islice(matches, 1)
         )
         for match in wanted:
             values = tuple(group or "" for group in match.groups())

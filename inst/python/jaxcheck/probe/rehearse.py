@@ -119,7 +119,10 @@ class Rehearsal:
         }
 
     def start_backend(self) -> None:
-        self.devices = importlib.import_module("jax").devices()
+        jax = importlib.import_module("jax")
+        self.devices = jax.devices()
+        if process.jax_option("jax_default_device") == "cpu":  # jax.devices() does not show this
+            self.devices = jax.devices("cpu")
         kinds = [str(device.device_kind) for device in self.devices]
         self.write(facts={"platform": process.platform_of(self.devices[0]), "devices": kinds})
 

@@ -22,8 +22,9 @@ _UV = {"install": "install", "reinstall": "install --reinstall --no-deps", "unin
 def shell_lines(action: Action, snapshot: Snapshot, fish: bool) -> list[str]:
     python, tools = snapshot.python, snapshot.host.tools
     packages = " ".join(shell_word(value, fish) for value in action.values)
-    if python is None:
-        return [f"pip {_PIP.get(action.kind, 'install')} {packages}"]
+    if python is None or snapshot.log:
+        verb = f"pip {_PIP[action.kind]}" if action.kind in _PIP else "conda install -c conda-forge"
+        return [f"{verb} {packages}"]
     interpreter = shell_word(python.path, fish)
     if action.kind == "conda":
         tool = next((name for name in ("mamba", "conda", "micromamba") if name in tools), "conda")

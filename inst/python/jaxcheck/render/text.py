@@ -33,7 +33,8 @@ class Style(NamedTuple):
 
 def render(report: Report, style: Style | None = None) -> str:
     page = _Page(style or Style(), report.snapshot.host.home)
-    page.marked(report.status, report.summary)
+    undecided = (report.status, report.device) == ("ok", "unknown") and report.snapshot.log
+    page.marked("skipped" if undecided else report.status, report.summary)
     if report.snapshot.log is None:  # of a pasted text, the stages would say nothing more
         page.blank()
         page.stages(report.stages if report.snapshot.session else report.stages[1:])

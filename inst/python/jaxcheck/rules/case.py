@@ -11,7 +11,7 @@ from ..knowledge.jax import DRIVER_FAILURE_IS_QUIET_FROM
 from ..knowledge.variables import VISIBLE_DEVICES
 from ..presence import gpu_is_wanted, has_card
 from ..snapshot import Driver, Gpu, Installation, Library, Snapshot, Step, Variable
-from ..versions import older
+from ..versions import older, release
 from .visibility import visible_gpus
 
 
@@ -75,7 +75,11 @@ class Case:
         set_late = variable and any(o.kind in ("python", "opening") for o in variable.origins)
         if uuids and not set_late and all(uuid in by_uuid for uuid in uuids):
             return tuple(by_uuid[uuid] for uuid in uuids)
-        return visible_gpus(variable.value if variable else None, self.local_gpus).gpus
+        ordered = list(self.local_gpus)
+        if self.value("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
+            # CUDA puts the fastest first. The newest is the best guess at that.
+            ordered.sort(key=lambda gpu: release(gpu.capability), reverse=True)
+        return visible_gpus(variable.value if variable else None, ordered).gpus
 
     @cached_property
     def judged_gpus(self) -> tuple[Gpu, ...]:

@@ -10,6 +10,7 @@ from ..report import Finding, Fix
 from ..snapshot import Gpu
 from ..versions import at_least, older, release, shorten
 from .case import Case
+from .fixes import variable_fix
 from .installs import install, install_jax, supports
 from .plugins import holders_of, upgrade_wheels, uses_wheels
 from .wording import listed
@@ -130,6 +131,11 @@ def gpu_is_not_too_old(case: Case) -> Iterator[Finding]:
             fix = Fix("No current JAX supports this GPU. Use a newer one, or the CPU.")
             if build.major > 12 and supports(case, 12):
                 fix = install_jax(case, "Switch to JAX's CUDA 12 build, which supports it.", 12)
+            newer = [other for other in case.gpus if at_least(other.capability, oldest)]
+            if newer and not case.options.target_gpu and case.host.slurm != "job":
+                fix = variable_fix(
+                    case, "CUDA_VISIBLE_DEVICES", newer[0].uuid, f"Use the {newer[0].name}."
+                )
             evidence = f"{_named(gpu)}. JAX for CUDA {build.major} needs {oldest} or more."
             title = f"This GPU is too old for CUDA {build.major}"
             yield Finding("gpu-too-old", "error", title, (evidence,), (fix,), _RUNNING)

@@ -17,7 +17,8 @@ _BY_KIND = {known.kind: known for known in KNOWN}
 # The more a vague message says, the earlier it stands here. Only the first that is present counts.
 _VAGUE_ORDER = (
     "plugin-option", "no-cupti", "untranslated", "no-visible", "no-dnn", "cusolver", "no-solution",
-    "python-not-found", "cuda-unknown", "no-jaxlib", "gpu-requested", "no-gpu-found", "segfault",
+    "python-not-found", "cuda-unknown", "cuda-failed", "no-smi",
+    "no-backend", "no-jaxlib", "gpu-requested", "no-gpu-found", "segfault",
     "on-cpu",
 )  # fmt: skip
 _SAME_CAUSE = {"library-too-old": "wheel-too-old", "memory-overcommitted": "gpu-memory-full"}
@@ -58,6 +59,8 @@ def _is_outdated(message: Message, messages: Sequence[Message]) -> bool:
 
 def _is_possible(case: Case, known: Known, cause: Cause, message: Message) -> bool:
     """Whether the other facts in the text leave room for this cause."""
+    if not case.wants_gpu and case.log and known.vague:
+        return False
     if cause.id == "jax-cpu-only":
         return case.build is None
     if cause.id == "plugin-mismatch" and case.installed.complete and case.jaxlib:

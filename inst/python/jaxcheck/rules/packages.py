@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 
 from ..builds import requirements_of
@@ -10,8 +11,9 @@ from ..knowledge.catalog import FROM_BACKEND, FROM_IMPORT
 from ..knowledge.jax import BAD_RELEASES
 from ..knowledge.variables import entries_of
 from ..report import Action, Finding, Fix
+from ..requirements import Requirement
 from ..snapshot import Package
-from ..versions import compare, older, release
+from ..versions import compare, older, release, shorten
 from .case import Case
 from .fixes import drop_entry, use_python
 from .installs import best_major, install, install_jax, package_fix
@@ -90,6 +92,28 @@ def nothing_takes_its_place(case: Case) -> Iterator[Finding]:
         )
 
 
+def packages_are_this_pythons(case: Case) -> Iterator[Finding]:
+    own = f"/python{shorten(case.python.version)}/" if case.python else ""
+    for entry in entries_of("PYTHONPATH", case.value("PYTHONPATH")):
+        other = re.search(r"/python(3\.\d+)/", entry)
+        taken = [
+            p.name
+            for p in case.installed.packages
+            if p.location == entry.rstrip("/") and p.name in ("jaxlib", "numpy")
+        ]
+        if other and other[0] != own and taken:
+            yield Finding(
+                "module-shadowed",
+                "error",
+                f"PYTHONPATH brings in packages that were built for Python {other[1]}",
+                (f"{listed(taken)} would come from {entry}.", *who_set(case, "PYTHONPATH", entry)),
+                drop_entry(case, "PYTHONPATH", entry),
+                breaks=FROM_IMPORT,
+                device="none",
+                hides=("plugins-conflict", "plugin-mismatch", "jaxlib-mismatch", "driver-too-old"),
+            )
+
+
 def _reinstall(case: Case, packages: list[Package]) -> Fix:
     pins = tuple(f"{package.name}=={package.version}" for package in packages)
     return package_fix(case, "Install the same version again.", Action("reinstall", values=pins))
@@ -157,14 +181,17 @@ def jaxlib_fits_jax(case: Case) -> Iterator[Finding]:
 
 def dependencies_are_met(case: Case) -> Iterator[Finding]:
     jax = case.installed.get("jax")
-    unmet = []
+    unmet: list[tuple[Requirement, str | None]] = []
     for need in requirements_of(jax, case.python, case.host.system) if jax else ():
         version = case.installed.version(need.name)
-        if need.name in _IMPORTED_BY_JAX and (
-            not need.allows(version) if version else _absent(case, need.name)
-        ):
+        if need.name in _IMPORTED_BY_JAX and _absent(case, need.name):
+            unmet.append((need, None))
+        elif need.name in _IMPORTED_BY_JAX and version and not need.allows(version):
             unmet.append((need, version))
     if unmet:
+        files_gone = all(
+            version is None and case.installed.get(need.name) for need, version in unmet
+        )
         names = listed(dict.fromkeys(need.name for need, _ in unmet))
         absent = any(version is None for _, version in unmet)
         yield Finding(
@@ -176,8 +203,13 @@ def dependencies_are_met(case: Case) -> Iterator[Finding]:
                 for n, v in unmet
             ),
             (
-                install(
-                    case, "Install what JAX asks for.", *(n.name + n.specifier for n, _ in unmet)
+                package_fix(
+                    case,
+                    "Install what JAX asks for.",
+                    Action(
+                        "reinstall" if files_gone else "install",
+                        values=tuple(n.name + n.specifier for n, _ in unmet),
+                    ),
                 ),
             ),
             breaks=FROM_IMPORT[:-1],
@@ -187,7 +219,7 @@ def dependencies_are_met(case: Case) -> Iterator[Finding]:
 
 
 def _absent(case: Case, name: str) -> bool:
-    return name != "opt-einsum" and not _finds(case, name.replace("-", "_"))
+    return _finds(case, "jax") and name != "opt-einsum" and not _finds(case, name.replace("-", "_"))
 
 
 def no_bad_release(case: Case) -> Iterator[Finding]:
@@ -219,6 +251,7 @@ def no_bad_release(case: Case) -> Iterator[Finding]:
 
 RULES = (
     jax_is_installed,
+    packages_are_this_pythons,
     nothing_takes_its_place,
     packages_are_whole,
     jaxlib_fits_jax,

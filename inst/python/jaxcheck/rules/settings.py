@@ -7,11 +7,11 @@ import shlex
 from collections.abc import Iterator
 
 from ..knowledge.catalog import FROM_BACKEND
-from ..knowledge.jax import REMOVED_FLAGS
+from ..knowledge.jax import DEFAULT_DEVICE_FROM, REMOVED_FLAGS, SWITCH_VALUES, SWITCHES
 from ..knowledge.variables import meant_name
 from ..report import Finding, Fix
 from ..snapshot import Variable
-from ..versions import at_least
+from ..versions import at_least, older
 from .case import Case
 from .fixes import change_variable, variable_fix
 from .wording import listed, place, quoted, setting, who_set
@@ -95,6 +95,33 @@ def platform_name(case: Case) -> Iterator[Finding]:
         yield _platform_finding(case, "jax-platforms-invalid", variable, title, why)
 
 
+def default_device(case: Case) -> Iterator[Finding]:
+    variable = case.variable("JAX_DEFAULT_DEVICE")
+    if (
+        variable
+        and variable.value == "cpu"
+        and case.wants_gpu
+        and not older(case.jax, DEFAULT_DEVICE_FROM)
+    ):
+        title = "JAX_DEFAULT_DEVICE tells JAX to use the CPU"
+        why = "puts every array on the CPU, although jax.devices() still lists the GPU."
+        yield _platform_finding(case, "jax-default-device-cpu", variable, title, why)
+
+
+def switches_are_valid(case: Case) -> Iterator[Finding]:
+    for variable in filter(None, map(case.variable, SWITCHES)):
+        if variable.value.lower() not in SWITCH_VALUES:
+            yield Finding(
+                "jax-switch-invalid",
+                "error",
+                f"{variable.name} stops JAX from loading",
+                (f"{setting(variable)} is neither true nor false.", *who_set(case, variable.name)),
+                change_variable(case, variable.name, None, 'Unset it, or write "true" or "false".'),
+                breaks=("import",),
+                device="none",
+            )
+
+
 def xla_flags(case: Case) -> Iterator[Finding]:
     variable = case.variable("XLA_FLAGS")
     if variable is None or not variable.value.strip():
@@ -122,6 +149,12 @@ def xla_flags(case: Case) -> Iterator[Finding]:
         bad = [flag for flag in flags if not flag.startswith("--")] or flags
         why = (
             "XLA reads text that does not start with -- as a file name, and ends the whole process."
+        )
+    if re.fullmatch(r"""\s*(["'])--.*\1\s*""", variable.value):
+        bad, flags = ["quotes"], variable.value.strip()[1:-1].split()
+        why = (
+            "The quotes are part of the value, so XLA takes it for a file name, and ends the "
+            "process."
         )
     if not bad:
         return
@@ -182,4 +215,12 @@ def check_is_not_skipped(case: Case) -> Iterator[Finding]:
         )
 
 
-RULES = (platforms, platform_name, xla_flags, every_variable_is_read, check_is_not_skipped)
+RULES = (
+    platforms,
+    platform_name,
+    default_device,
+    switches_are_valid,
+    xla_flags,
+    every_variable_is_read,
+    check_is_not_skipped,
+)

@@ -49,7 +49,7 @@ def _device_in_text(log: Log, findings: Sequence[Finding]) -> str:
 
 def _summary_of_text(log: Log, findings: Sequence[Finding], device: str) -> str:
     if not log.messages and not log.quotes:
-        return "There is nothing recognised in this text."
+        return "There is nothing recognised in this text, so jaxcheck cannot tell."
     shown = any(message.kind in SHOWS_DEVICE for message in log.messages)
     where = {
         "gpu": "JAX started on the GPU",
