@@ -148,6 +148,10 @@ def test_real_logs_however_they_are_pasted(entry):
         ("export JAX_PLATFORMS=cuda; python a.py", []),
         ("me@box:~$ export CUDA_VISIBLE_DEVICES=-1\n[CpuDevice(id=0)]", ["visible-devices-none"]),
         ("No module named 'tensorflow_datasets'", []),
+        (
+            "jax-cuda12-plugin 0.6.2 requires x, but you have nvidia-cudnn-cu12 9.1.0",
+            ["wheel-too-old"],
+        ),
         ("RuntimeError: Unable to initialize backend 'cuda': something new", ["backend-failed"]),
         (PIP_LIST.replace("cuda12", "cuda13") + "Tesla T4, 535.104.05", ["driver-too-old"]),
         ("ImportError: `GLIBCXX_3.4.30' not found", ["r-library-clash"]),

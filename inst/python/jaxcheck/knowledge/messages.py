@@ -167,7 +167,7 @@ KNOWN = (
     # Packages.
     Known(
         "pip-conflict",
-        rf"jax-cuda\d\d-plugin.{{0,120}}?but you have (nvidia-[a-z-]{{1,30}}(?:cu1\d)?) {_V}",
+        rf"jax-cuda\d\d-plugin.{{0,120}}?but you have (nvidia-[a-z-]{{1,30}}?(?:cu1\d)?) {_V}",
         (Cause("wheel-too-old", "Another package has installed {0} {1}, which does not fit JAX"),),
     ),
     Known(
