@@ -76,6 +76,12 @@ HEALTHY = {
     "an old display card beside the real one": m.smi(
         gpus=(replace(m.GPU, capability="3.5", total_mib=None), m.SECOND_GPU)
     ),
+    "a pair of versions that jax itself asks for": m.both(
+        m.jax_version("0.4.35"),
+        m.package("jaxlib", "0.4.34"),
+        m.installation(minimum_jaxlib="0.4.34"),
+        m.package("jax", requires=('jaxlib==0.4.34; extra == "cuda12"',)),
+    ),
     "Keras never chosen": m.both(m.KERAS, m.keras_file(backend="tensorflow")),
     "cuSOLVER short of a symbol": m.library(
         "libcublas.so.12", lacks=("cublasX",), wanted_by=("/x/libcusolver.so.11",)

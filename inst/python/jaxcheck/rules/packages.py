@@ -46,7 +46,10 @@ def jax_is_installed(case: Case) -> Iterator[Finding]:
     others = case.session.others_with_jax if case.session else ()
     evidence = [f"{python.path} has no package named jax."]
     evidence += [f"{other} has it." for other in others]
-    fixes = [install_jax(case, "Install JAX here.", _own_major(case))]
+    summary = "Install JAX here."
+    if python.externally_managed:
+        summary = "The system's Python refuses pip. Make an environment for JAX, and use that one."
+    fixes = [install_jax(case, summary, _own_major(case))]
     if others:
         fixes.insert(0, use_python(case, others[0], "Use the environment that has JAX."))
     yield Finding(

@@ -36,6 +36,19 @@ def has_cuda_support(case: Case) -> Iterator[Finding]:
     )
 
 
+def _jax_asks_for_this_pair(case: Case, plugin: str, major: int) -> bool:
+    """jax[cuda12] 0.4.35 itself installs jaxlib 0.4.34 beside plugin 0.4.35."""
+    jax = case.installed.get("jax")
+    needs = requirements_of(jax, case.python, "Linux", f"cuda{major}") if jax else []
+    pair = [need for need in needs if need.name in ("jaxlib", plugin)]
+    pinned = any(need.name == "jaxlib" and need.specifier == f"=={case.jaxlib}" for need in pair)
+    return (
+        pinned
+        and all(need.allows(case.installed.version(need.name) or "") for need in pair)
+        and not at_least(case.jaxlib, "0.5.3")
+    )
+
+
 def plugin_fits_jaxlib(case: Case) -> Iterator[Finding]:
     build, jaxlib = case.build, case.jaxlib
     if build is None or jaxlib is None or build.kind != "plugin":
@@ -43,6 +56,8 @@ def plugin_fits_jaxlib(case: Case) -> Iterator[Finding]:
     names = [f"jax-cuda{build.major}-{part}" for part in ("plugin", "pjrt")]
     versions = {name: case.installed.version(name) for name in names}
     if all(version and compare(version, jaxlib) == 0 for version in versions.values()):
+        return
+    if len(set(versions.values())) == 1 and _jax_asks_for_this_pair(case, names[0], build.major):
         return
     if not case.installed.complete and all(
         v is None or compare(v, jaxlib) == 0 for v in versions.values()
