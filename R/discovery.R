@@ -1,5 +1,6 @@
 discovery_seconds <- 120
 install_seconds <- 3600
+driver_seconds <- 40
 
 # Which Python the session will get: the fields of the core's Session record that say so.
 choose_python <- function(session, python, install, timeout, folder, status) {
@@ -56,7 +57,19 @@ named_outright <- function(session) {
   }
 }
 
+# keras3 waits for nvidia-smi without a limit, so a stuck driver would stall the child too.
+driver_stalls_keras3 <- function(session, timeout) {
+  smi <- Sys.which("nvidia-smi")
+  uses_keras3 <- any(grepl("keras3", c(session$opening, session$loaded)))
+  ask <- function() run_child(c(smi, "-L"), child_variables(session), timeout %||% driver_seconds)
+  uses_keras3 && nzchar(smi) && is.na(ask()$status)
+}
+
 ask_reticulate <- function(session, install, timeout, folder, status) {
+  if (driver_stalls_keras3(session, timeout)) {
+    output <- "keras3 asks nvidia-smi for the GPUs, and it did not answer."
+    return(list(discovery = "timeout", output = output, driver_is_stuck = TRUE))
+  }
   seconds <- if (install) install_seconds else timeout %||% discovery_seconds
   result <- run_child(
     c(child_r("discover.R", folder), if (install) "install"),
@@ -104,7 +117,8 @@ describe_choice <- function(answer, state, session) {
     requested_python = if (ignored) requested,
     passed_over = I(setdiff(broken, chosen)),
     others_with_jax = I(others),
-    uv_version = answer$uv_version
+    uv_version = answer$uv_version,
+    driver_is_stuck = isTRUE(answer$driver_is_stuck)
   )
 }
 

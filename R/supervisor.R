@@ -3,6 +3,8 @@ supervisor_seconds <- 3 * 3600
 
 # Hands the session to the Python core, which collects, rehearses and judges.
 supervise <- function(session, choice, options, folder, status) {
+  if (choice$driver_is_stuck) options$timeout <- min(options$timeout, 10) # it has had its wait
+  choice$driver_is_stuck <- NULL
   write_variables(session$env, file.path(folder, "env"))
   write_variables(session$launch_env, file.path(folder, "launch_env"))
   request <- list(

@@ -53,6 +53,9 @@ read_proc_strings <- function(name) {
 
 # The directories that R's own launcher puts in front of the user's.
 r_loader_path <- function(launch) {
+  if ("R_LD_LIBRARY_PATH" %in% names(launch)) {
+    return(launch[["R_LD_LIBRARY_PATH"]]) # exported by the user, and completed by the launcher
+  }
   script <- file.path(R.home("etc"), "ldpaths")
   if (!file.exists(script)) {
     return("")

@@ -3,6 +3,7 @@
 import pytest
 
 from founding import forgotten_dotfile, keras3_memory, old_system_cuda, shadowed_library
+from r_user import r_says
 from staging import write
 
 pytestmark = pytest.mark.cuda
@@ -107,3 +108,20 @@ def test_a_session_that_holds_the_gpu_is_not_rehearsed(r_user):
         "gpu",
         None,
     )
+
+
+def test_a_stuck_driver_is_named_although_keras3_waits_for_it(r_user):
+    r_user.with_keras3()
+    r_user.gpu = ("--hang",)
+    assert r_user.report("timeout = 3")[0].serious == ["driver-not-answering"]
+
+
+def test_a_stale_library_in_a_folder_that_r_itself_puts_first(r_user):
+    if not r_says('Sys.getenv("LD_LIBRARY_PATH")'):
+        pytest.skip("this R's launcher adds no folders; CI runs this on Debian's R")
+    staged(r_user, shadowed_library)
+    stale = r_user.env.pop("LD_LIBRARY_PATH").partition(":")[0]
+    r_user.env["R_LD_LIBRARY_PATH"] = f"{r_says('R.home()')}/lib:{stale}"
+    report, _ = r_user.report("keras = FALSE")
+    assert "R's launcher" in report.evidence and report.command.startswith("dyn.load(")
+    assert report.first["fixes"][0]["verified"] is True
