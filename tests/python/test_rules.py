@@ -229,3 +229,12 @@ def test_another_pythons_packages_on_pythonpath():
 def test_quotes_that_became_part_of_xla_flags():
     report = report_of(m.variable("XLA_FLAGS", "'--xla_dump_to=/tmp/x'"))
     assert report.findings[0].fixes[0].command == "export XLA_FLAGS=--xla_dump_to=/tmp/x"
+
+
+def test_a_broken_cuda_on_a_machine_with_no_gpu_is_a_note():
+    report = report_of(m.NO_GPU, m.KERAS, FAULTS["library-shadowed"][1])
+    assert (report.status, report.device, report.findings[0].id) == (
+        "ok",
+        "cpu",
+        "library-shadowed",
+    )

@@ -50,7 +50,7 @@ class Finding:
     # A pattern. If one of those steps fails with such words, and no error says why, this is why.
     suspect: Optional[str] = None
     hides: tuple[str, ...] = ()  # ids of findings that follow from this one
-    doubt: int = 0  # among the causes that a message allows, 1 is the likeliest
+    doubt: int = 0  # lower comes first; of the causes that a message allows, 1 is the likeliest
     symptom: bool = False  # a failure that was seen, rather than its cause
 
     @property

@@ -58,11 +58,27 @@ def judge(snapshot: Snapshot) -> Report:
         obstacles = findings_of(
             Case(replace(snapshot, options=replace(case.options, expect="gpu")))
         )[0]
+    elif case.options.expect == "auto" and not case.has_card and case.build:
+        findings = sorted((*_waiting_for_a_gpu(case, findings), *findings), key=_order)
     device = device_of(case, obstacles)
     stages = stages_of(case, findings, (*snapshot.gaps, *gaps))
     return Report(
         status, device, summary_of(case, findings, device), stages, tuple(findings), snapshot
     )
+
+
+def _waiting_for_a_gpu(case: Case, known: list[Finding]) -> list[Finding]:
+    """A broken CUDA does no harm on a machine with no GPU, but was installed for one that has."""
+    later = replace(
+        case.snapshot, options=replace(case.options, expect="gpu-later"), rehearsal=None
+    )
+    return [
+        replace(f, severity="note", title=f"{f.title}, which will matter on a GPU", doubt=-1)
+        for f in findings_of(Case(later))[0]
+        if f.severity == "error"
+        and f.stage in ("packages", "libraries")
+        and f.id not in (other.id for other in known)
+    ]
 
 
 def findings_of(case: Case) -> tuple[list[Finding], list[Gap]]:
