@@ -107,6 +107,11 @@ class Report(dict):
         ]
 
     @property
+    def about_cuda(self):
+        """Notes too, but not the one that an old Python under test earns."""
+        return [f["id"] for f in self["findings"] if f["stage"] != "python"]
+
+    @property
     def first(self):
         return self["findings"][0]
 

@@ -51,7 +51,7 @@ def test_a_preloaded_library_shadows_too(user, tiny_jax, old_cuda, tmp_path):
 
 def test_a_path_that_displaces_nothing_is_healthy(user, tiny_jax, old_cuda):
     (old_cuda / "libnvJitLink.so.12").unlink()
-    assert user.diagnose(tiny_jax, *LATER, env={"LD_LIBRARY_PATH": str(old_cuda)})["findings"] == []
+    assert user.diagnose(tiny_jax, *LATER, env={"LD_LIBRARY_PATH": str(old_cuda)}).about_cuda == []
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 20, 3000])
@@ -75,7 +75,7 @@ def test_a_damaged_wheel(user, tiny_jax, kept_bytes):
 def test_a_library_that_only_differs_in_size_is_not_damaged(user, tiny_jax):
     library = site_of(tiny_jax) / "nvidia/cublas/lib/libcublasLt.so.12"
     library.write_bytes(library.read_bytes() + b"patched")
-    assert user.diagnose(tiny_jax, *LATER)["findings"] == []
+    assert user.diagnose(tiny_jax, *LATER).about_cuda == []
 
 
 def test_a_missing_wheel(user, tiny_jax):
@@ -116,7 +116,7 @@ def test_cudnn_names_its_cuda_only_in_a_string(user, tmp_path, built_for, expect
 def test_a_stale_cuda_root_hides_the_compiler(user, tiny_jax, tmp_path):
     write(tmp_path / "cuda/bin/ptxas", "#!/bin/sh\necho release 12.1, V12.1.66\n", 0o755)
     on_path = {"PATH": f"{tmp_path}/cuda/bin:/usr/bin:/bin"}
-    assert user.diagnose(tiny_jax, *LATER, env=on_path)["findings"] == []
+    assert user.diagnose(tiny_jax, *LATER, env=on_path).about_cuda == []
     report = user.diagnose(tiny_jax, *LATER, env={"CUDA_ROOT": str(tmp_path / "cuda")})
     assert (report.serious, report.command) == (["ptxas-unfit"], "unset CUDA_ROOT")
 
