@@ -3,7 +3,10 @@ output_limit <- 65536
 # Runs `work(folder)`. Children keep their temporary files there, so a crash leaves nothing behind.
 in_scratch_folder <- function(work) {
   folder <- new_scratch_folder()
-  seed <- globalenv()$.Random.seed # processx draws random numbers
+  # processx marks a child's tree with random letters, and later kills whatever bears them. With
+  # the user's seed, two children, even of different sessions, could get the same ones.
+  seed <- globalenv()$.Random.seed
+  set.seed(NULL)
   on.exit({
     unlink(folder, recursive = TRUE)
     restore_seed(seed)

@@ -66,3 +66,14 @@ test_that("R's own part of the loader's path is told from the user's", {
   expect_equal(without_prefix("/r:/s", "/r:/s"), NA_character_)
   expect_equal(without_prefix("/r:/sx", "/r:/s"), "/r:/sx")
 })
+
+test_that("a seeded session's children get marks of their own", {
+  skip_on_os("windows")
+  withr::local_seed(1)
+  mark <- function(folder) {
+    variables <- strsplit(run_child("env", c(A = "1"), 10)$output, "\n")[[1]]
+    grep("=YES$", variables, value = TRUE)
+  }
+  marks <- sub("_[0-9]+=YES$", "", replicate(3, in_scratch_folder(mark)))
+  expect_length(unique(marks), 3)
+})

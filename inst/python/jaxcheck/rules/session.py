@@ -33,6 +33,7 @@ def discovery_succeeds(case: Case) -> Iterator[Finding]:
     said = tuple(session.discovery_output.splitlines()[-8:])
     if session.discovery == "setup-failed":
         title = f"The opening lines fail: {'; '.join(session.opening)}"[:120]
+        title = title if session.opening else "A copy of this R session could not be started"
         fix = Fix(
             "Correct those lines, or the package that they load. To leave keras3 out: "
             "diagnose(keras = FALSE)"
