@@ -37,10 +37,11 @@ interpreter_at <- function(path) {
   file.path(normalizePath(dirname(path), "/", mustWork = FALSE), basename(path))
 }
 
+uses_keras3 <- function(session) any(grepl("keras3", c(session$opening, session$loaded)))
+
 overriding_variable <- function(session) {
   names <- intersect(c("KERAS_PYTHON", "TENSORFLOW_PYTHON"), names(session$env))
-  loads_keras3 <- any(grepl("keras3", session$opening)) || "keras3" %in% session$loaded
-  if (length(names) && loads_keras3) names[1]
+  if (length(names) && uses_keras3(session)) names[1]
 }
 
 # The one shortcut: RETICULATE_PYTHON is set, runs, and nothing will override it.
@@ -60,9 +61,8 @@ named_outright <- function(session) {
 # keras3 waits for nvidia-smi without a limit, so a stuck driver would stall the child too.
 driver_stalls_keras3 <- function(session, timeout) {
   smi <- Sys.which("nvidia-smi")
-  uses_keras3 <- any(grepl("keras3", c(session$opening, session$loaded)))
   ask <- function() run_child(c(smi, "-L"), child_variables(session), timeout %||% driver_seconds)
-  uses_keras3 && nzchar(smi) && is.na(ask()$status)
+  uses_keras3(session) && nzchar(smi) && is.na(ask()$status)
 }
 
 ask_reticulate <- function(session, install, timeout, folder, status) {
