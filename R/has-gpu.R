@@ -23,7 +23,7 @@ has_gpu <- function(refresh = FALSE, backend = "auto") {
   relevant <- grepl("^(JAX|XLA|TF|PYTORCH|CUDA|KERAS|RETICULATE)_|PYTHON|ENV$", names(session$env))
   session$env <- session$env[relevant]
   key <- session[c("env", "cwd", "loaded", "reticulate_state", "backend")]
-  key$locks <- session$running$locks
+  key$locks <- session$running$locks[names(session$running$locks) != "memory"]
   if (refresh || !identical(key, cache$key)) {
     cache$report <- tryCatch(
       diagnose(quiet = TRUE, trials = FALSE, backend = backend),

@@ -21,26 +21,32 @@ error_text <- function(error) {
 last_error_text <- function() {
   message <- last_r_error()
   python <- last_python_error()
-  if (!is.null(message)) {
+  if (!is.null(message) && !identical(message, explained$message)) {
     explained$text <- c(matching_traceback(message), message)
   } else if (!is.null(python) && !identical(python$message, explained$python)) {
     explained$text <- error_text(python)
   }
+  explained$message <- message
   explained$python <- python$message
-  explained$text %||% stop_usage(paste(
-    "This session has no Python or R error to explain.",
-    "Give explain_log() a file, a text or a condition, or run diagnose()."
-  ))
+  explained$text
 }
 
-# Explaining an error makes R forget it, since cli catches errors of its own.
+# The last error, then Python's, without the lines of code that a traceback quotes.
+recent_errors <- function() {
+  last <- utils::tail(last_error_text(), 1)
+  python <- last_python_error()
+  errors <- c(last, if (!is.null(python)) utils::tail(error_text(python), 1))
+  vapply(errors, function(error) jsonlite::base64_enc(charToRaw(error)), "", USE.NAMES = FALSE)
+}
+
+# Our own work makes R forget its error, since packages catch errors of their own.
 explained <- new.env()
 
 # R's buffer also takes the errors that packages catch. Only one that was shown ends in a new line.
 last_r_error <- function() {
   message <- geterrmessage()
   has <- function(pattern) grepl(pattern, message, useBytes = TRUE)
-  if (!has("\n$") || has("explain_log")) {
+  if (!has("\n$") || has("explain_log|diagnose[(]")) {
     return(NULL)
   }
   # rlang prints its errors itself, and leaves R an empty first line.

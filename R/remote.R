@@ -38,7 +38,10 @@ explain_log <- function(file = NULL, text = NULL, quiet = FALSE, verbose = FALSE
   check_flag(quiet, "quiet")
   check_flag(verbose, "verbose")
   if (missing(file) && missing(text)) {
-    text <- last_error_text()
+    text <- last_error_text() %||% stop_usage(paste(
+      "This session has no Python or R error to explain.",
+      "Give explain_log() a file, a text or a condition, or run diagnose()."
+    ))
     if (!quiet) writeLines(c(paste("Explaining:", first_words(text)), ""))
   }
   if (is_error_object(file)) text <- file

@@ -1,5 +1,6 @@
 # Everything that a copy of this session needs. Reading it loads nothing and locks nothing.
 read_session <- function(changes, setup, keras, backend = "auto") {
+  errors <- recent_errors() # first, before anything can overwrite them
   variables <- read_variables(changes)
   keras3 <- installed_version("keras3")
   state <- read_reticulate_state()
@@ -8,6 +9,7 @@ read_session <- function(changes, setup, keras, backend = "auto") {
   if (!keras && !"keras3" %in% loaded) keras3 <- NULL
   session <- c(variables, list(
     backend = backend,
+    errors = errors,
     cwd = getwd() %||% "/",
     lib_paths = .libPaths(),
     options = Filter(is.atomic, options()[grepl("^reticulate[.]", names(options()))]),

@@ -240,6 +240,11 @@ FAULTS = {
     ),
     "work-too-large": (SAME, pasted("allocator-full"), pasted()),
     "memory-fraction-too-low": (variable(FRACTION, ".1"), pasted("allocator-full"), pasted()),
+    "out-of-memory": (
+        both(locked("gpu"), variable("XLA_PYTHON_CLIENT_PREALLOCATE", "false"), smi(gpus=())),
+        session(shortage=s.Shortage("RESOURCE_EXHAUSTED", "pool", asked_mib=100)),
+        SAME,
+    ),
     "host-memory-full": (SAME, pasted("no-ram"), pasted()),
     "cuda-after-fork": (SAME, pasted("forked"), pasted()),
     "system-library-too-old": (SAME, pasted("old-glibc", "GLIBC_2.27"), pasted()),
@@ -594,7 +599,7 @@ OUTCOMES = {
         preallocate-still-on variable-not-read cuda-check-skipped visible-devices-cut
         keras3-takes-all-memory memory-overcommitted memory-shared-with-system
         tensorflow-shares-gpu wheels-overwritten growth-still-off legacy-keras-missing
-        legacy-keras-still-off
+        legacy-keras-still-off out-of-memory
     """,
     ("warning", "unknown"): """
         nvidia-smi-failed

@@ -14,6 +14,10 @@ SMALL_GPU_MIB, SMALL_GPU_SPARE_MIB = 4096, 640  # what cuDNN and cuBLAS need out
 BAR_WIDTH = 30
 
 
+def spare_on(total: int) -> int:
+    return SMALL_GPU_SPARE_MIB if total <= SMALL_GPU_MIB else CONTEXT_MIB
+
+
 class Budget(NamedTuple):
     gpu: Gpu
     total: int  # CUDA's, of which XLA takes its fraction
@@ -22,7 +26,7 @@ class Budget(NamedTuple):
 
     @property
     def spare(self) -> int:
-        return SMALL_GPU_SPARE_MIB if self.total <= SMALL_GPU_MIB else CONTEXT_MIB
+        return spare_on(self.total)
 
     @property
     def fits(self) -> bool:

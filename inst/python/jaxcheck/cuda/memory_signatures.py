@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
+
 from jaxcheck.model.variables import FRACTION
 from jaxcheck.reasoning.signatures import SEE_SMI, Cause, seen_in_script, signature
 
-_SIZE = r"[\d.]{1,16}(?:[KMG]iB|bytes|B)?"
+_SIZE = r"[\d.]{1,16}(?:[KMGT]iB|bytes|B)?"
+_MIB = {"B": 2**-20, "bytes": 2**-20, "KiB": 2**-10, "MiB": 1, "MB": 1, "GiB": 1024, "TiB": 2**20}
 FULL = Cause("gpu-memory-full", "Other processes hold the GPU's memory", SEE_SMI)
 GREEDY = Cause(
     "memory-overcommitted",
@@ -50,7 +53,7 @@ SIGNATURES = (
     signature("no-ram", r"oom[_-]kill event|task \d{1,5}: Out Of Memory|Exceeded job memory limit|"
         r"OOMKilled|Out of memory: Killed process|DefaultCPUAllocator: (?:can't|not enough)|"
         r"OOM when allocating.{0,200}?by allocator (?:cpu|mklcpu)|cannot allocate vector of size|"
-        r"_ArrayMemoryError", _NO_RAM),
+        r"_ArrayMemoryError|Out of memory allocating \d{1,20} bytes", _NO_RAM),
     signature("no-shm", r"while creating shared memory segment|insufficient shared memory",
         _NO_RAM._replace(title="/dev/shm is too small: in Docker, pass --shm-size=8g",
                          settle="df -h /dev/shm")),
@@ -60,3 +63,8 @@ SIGNATURES = (
     signature("rematerialised", r"Can't reduce memory use below", TOO_LARGE._replace(
         severity="warning"), vague=True),
 )  # fmt: skip
+
+
+def mib_in(size: str) -> float | None:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)([A-Za-z]*)", size)
+    return float(match[1]) * _MIB.get(match[2] or "B", 1) if match else None

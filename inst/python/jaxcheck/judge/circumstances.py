@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.memory_signatures import mib_in
 from jaxcheck.frameworks.tensorflow.tables import MISSES_ITS_WHEELS
 from jaxcheck.model.backends import CPU_ONLY
 from jaxcheck.model.snapshot import Log, Message
@@ -18,7 +19,6 @@ Test = Callable[[Case], object]
 
 LOW_FRACTION = 0.5
 SMALL_POOL_MIB = 600
-_MIB = {"B": 2**-20, "KiB": 2**-10, "MiB": 1, "MB": 1, "GiB": 1024, "bytes": 2**-20}
 
 
 def _log(case: Case) -> Log:
@@ -33,11 +33,6 @@ def _values(case: Case, kind: str) -> tuple[str, ...]:
     return next((m.values for m in _log(case).messages if m.kind == kind), ())
 
 
-def _mib(text: str) -> float | None:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?)([A-Za-z]*)", text)
-    return float(match[1]) * _MIB.get(match[2] or "B", 1) if match else None
-
-
 def _fraction(case: Case) -> float | None:
     value = case.value(FRACTION) or case.value(NEW_FRACTION)
     return float(value) if re.fullmatch(r"\d?\.\d{1,6}|\d", value) else None
@@ -48,12 +43,12 @@ def _card_mib(case: Case) -> float | None:
 
 
 def _pool_is_small(case: Case) -> bool:
-    pool = _mib("".join(_values(case, "pool-size")))
+    pool = mib_in("".join(_values(case, "pool-size")))
     return pool is not None and pool < max(SMALL_POOL_MIB, (_card_mib(case) or 0) / 4)
 
 
 def _fraction_is_low(case: Case) -> bool:
-    asked, card = _mib("".join(_values(case, "out-of-memory"))), _card_mib(case)
+    asked, card = mib_in("".join(_values(case, "out-of-memory"))), _card_mib(case)
     return 0 < (_fraction(case) or 0) <= LOW_FRACTION and not (asked and card and asked > card)
 
 
@@ -61,7 +56,7 @@ def _others_share(case: Case) -> float | None:
     """Of the GPU's memory, where PyTorch's message gives the figures."""
     for kind, order in (("torch-figures", (0, 1, 2)), ("torch-old-figures", (0, 2, 1))):
         if values := _values(case, kind):
-            total, free, own = (_mib(values[index]) or 0 for index in order)
+            total, free, own = (mib_in(values[index]) or 0 for index in order)
             return (total - free - own) / total if total else None
     return None
 

@@ -14,7 +14,14 @@ from jaxcheck.cuda.rules import (
     memory,
     shadowing,
 )
-from jaxcheck.frameworks.common import interpreter, packages, platforms, spelling, together
+from jaxcheck.frameworks.common import (
+    interpreter,
+    packages,
+    platforms,
+    running_out,
+    spelling,
+    together,
+)
 from jaxcheck.frameworks.jax import rules as jax
 from jaxcheck.frameworks.keras import companions
 from jaxcheck.frameworks.keras import rules as keras
@@ -28,7 +35,7 @@ from . import symptoms
 
 _SHARED = (
     *(building, session, embedding, managed, locks),
-    *(interpreter, platforms, packages, spelling, together),
+    *(interpreter, platforms, packages, spelling, together, running_out),
     *(access, clusters, containers, driver, compatibility, shadowing, libraries, compiler, memory),
     *(symptoms, keras, companions),
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from jaxcheck.cuda import usage
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.memory import bar, budgets
 from jaxcheck.frameworks.jax.rules.option_values import unjudged
@@ -32,6 +33,8 @@ def stages_of(case: Case, findings: Sequence[Hypothesis], gaps: Sequence[Gap]) -
         if own:
             status = "failed" if any(f.severity == "error" for f in own) else "warning"
             summary = own[0].title + (f", and {len(own) - 1} more" if own[1:] else "")
+            if name == "memory" and (counted := usage.summary(case)):
+                summary += f"; {counted}"
         if unchecked:
             summary = (f"{summary}; " if own else "") + f"could not check: {unchecked[0]}"
             status = status if own else "skipped"
@@ -183,6 +186,8 @@ def _backend(case: Case) -> State:
 
 
 def _memory(case: Case) -> State:
+    if counted := usage.summary(case):
+        return "passed", counted
     if state := _off_the_gpu(case):
         return state
     if case.later:

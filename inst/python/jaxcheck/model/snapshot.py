@@ -52,6 +52,31 @@ class Started:
 
 
 @dataclass(frozen=True)
+class Counters:
+    """A framework's own count of its memory on one GPU, in a running session."""
+
+    backend: str
+    device: int  # in CUDA's order
+    in_use_mib: int
+    peak_mib: int
+    held_mib: Optional[int] = None  # taken from the card, whether in use or not
+    limit_mib: Optional[int] = None
+
+
+@dataclass(frozen=True)
+class Shortage:
+    """An out-of-memory error that a session has had."""
+
+    line: str
+    place: str  # host; on a GPU, the framework's pool, or the driver beside it
+    backend: str = "jax"
+    device: Optional[int] = None
+    asked_mib: Optional[int] = None
+    allowed_mib: Optional[int] = None
+    is_last: bool = True  # False: R has shown another error, perhaps since
+
+
+@dataclass(frozen=True)
 class Locks:
     """What a session that has started Python can no longer change.
 
@@ -69,10 +94,16 @@ class Locks:
     default_device: Optional[str] = None
     torch_imported: bool = False
     started: tuple[Started, ...] = ()
+    memory: tuple[Counters, ...] = ()
+
+    @property
+    def on_gpu(self) -> tuple[str, ...]:
+        every = (Started("jax", self.platform or ""), *self.started)
+        return tuple(one.backend for one in every if one.platform == "gpu")
 
     @property
     def holds_gpu(self) -> bool:
-        return "gpu" in (self.platform, *(other.platform for other in self.started))
+        return bool(self.on_gpu)
 
     def seen_by(self, backend: str) -> Locks:
         if backend == "jax":
@@ -132,6 +163,7 @@ class Session:
     python_constraints: tuple[str, ...] = ()
     exclude_newer: str = ""
     conflict: Optional[Conflict] = None
+    shortage: Optional[Shortage] = None
 
     def pythons_with(self, backend: str) -> tuple[str, ...]:
         return self.others_with_jax if backend == "jax" else self.others_with.get(backend, ())

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from .counters import read_counters
+
 _GPUS = ("gpu", "cuda", "rocm", "metal", "oneapi", "sycl")
 _KERAS_ON_TORCH = "keras.src.backend.torch."
 
@@ -92,6 +94,9 @@ def read_locks() -> str:
         devices = default_devices(bridge.devices) if started else []
     except RuntimeError:  # the default device does not exist
         devices = bridge.devices()
+    others = list(_started())
+    on_gpu = ["jax"] * any(platform_of(device) == "gpu" for device in devices)
+    on_gpu += [backend for backend, platform, _ in others if platform == "gpu"]
     locks = {
         "pid": os.getpid(),
         "jax_imported": "jax" in sys.modules,
@@ -103,7 +108,8 @@ def read_locks() -> str:
         "backend_error": getattr(bridge, "_backend_errors", {}).get("cuda"),
         "tensorflow_imported": "tensorflow" in sys.modules,
         "torch_imported": "torch" in sys.modules,
-        "started": [dict(zip(("backend", "platform", "devices"), row)) for row in _started()],
+        "started": [dict(zip(("backend", "platform", "devices"), row)) for row in others],
+        "memory": read_counters(on_gpu),
     }
     env = dict(os.environ)
     if _device_of_keras() not in (None, env.get("KERAS_TORCH_DEVICE")):

@@ -33,9 +33,9 @@ def fraction_in_force(case: Case) -> tuple[float, Variable | None]:
 
 
 def preallocates(case: Case) -> bool:
-    on_demand = case.value(ALLOCATOR).lower() in ON_DEMAND_ALLOCATORS
+    as_needed = case.value(ALLOCATOR).lower() in ON_DEMAND_ALLOCATORS
     unified = case.value("TF_FORCE_UNIFIED_MEMORY").lower() in ("1", "true")
-    return not (case.value(PREALLOCATE) in PREALLOCATE_OFF or on_demand or unified)
+    return not (case.value(PREALLOCATE) in PREALLOCATE_OFF or as_needed or unified)
 
 
 def memory_share(case: Case) -> float:
@@ -66,7 +66,7 @@ def _arithmetic(case: Case, budget: Budget, fraction: float) -> list[str]:
     return [gist, *map(Detail, sums), *holders(case, gpu)]
 
 
-def _on_demand(case: Case) -> Fix:
+def on_demand(case: Case) -> Fix:
     return variable_fix(case, PREALLOCATE, "false", "Let JAX take memory as it needs it.")
 
 
@@ -86,7 +86,7 @@ def reservation_fits(case: Case) -> Iterator[Hypothesis]:
         )
     room = min((budget.free - 2 * budget.spare) / budget.total for budget in tight)
     lower = min(DEFAULT_FRACTION, int(room * 20) / 20)
-    fixes: tuple[Fix, ...] = (_on_demand(case),)
+    fixes: tuple[Fix, ...] = (on_demand(case),)
     by_keras3 = variable is not None and any(origin.kind == "keras3" for origin in variable.origins)
     if variable and variable.name != "XLA_FLAGS" and lower > 0:
         less = change_variable(case, variable.name, f"{lower:g}", "Lower the share that JAX takes.")
@@ -121,6 +121,6 @@ def system_memory_is_safe(case: Case) -> Iterator[Hypothesis]:
         f"On the {shared[0].name}, JAX's {fraction:.0%}{amount} probably comes out of RAM. "
         "Running short can hang the machine.",
         *(who_set(case, variable.name) if variable else ()),
-        _on_demand(case),
+        on_demand(case),
         severity="warning" if fraction > 0.9 else "note",
     )

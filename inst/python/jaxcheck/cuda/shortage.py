@@ -1,0 +1,71 @@
+"""What an out-of-memory error says: whose it is, where it struck and how much was asked for."""
+
+from __future__ import annotations
+
+import math
+import re
+import textwrap
+from dataclasses import replace
+
+from jaxcheck.model.snapshot import Shortage
+
+from .memory_signatures import SIGNATURES, mib_in
+
+LONGEST_QUOTE = 120
+_PLACES = {
+    "no-ram": "host",
+    "out-of-memory": "pool",
+    "allocator-full": "pool",
+    "no-room-for-graph": "driver",
+    "no-room-to-start": "driver",
+}
+_SIZE = r"(\d[\d.]{0,15}) ?([KMGT]iB|bytes|B)"
+_ASKED = rf"(?:allocate|allocating|request for) {_SIZE}"
+_TENSOR = r"shape ?\[([\d,]{1,200})\] and type (\w+)"
+_DEVICE = r"GPU[_: ](\d{1,2})\b|GPU_(\d{1,2})_|device (?:ordinal )?(\d{1,2})"
+_BYTES = {"float": 4, "double": 8, "half": 2, "bool": 1}
+_RAISERS = {
+    "tensorflow": r"ResourceExhaustedError|OOM when allocating|Dst tensor",
+    "torch": r"OutOfMemoryError|PyTorch|CUDA error: out of memory",
+}
+
+
+def latest_shortage(last_error: str, pythons: str = "") -> Shortage | None:
+    """R does not see an error that was caught, so Python's last one may be the later."""
+    last, of_python = _shortage_in(last_error), _shortage_in(pythons)
+    if of_python is None or (last and last.place == "host"):
+        return last
+    return replace(of_python, is_last=last is not None)
+
+
+def _shortage_in(error: str) -> Shortage | None:
+    patterns = {known.kind: known.pattern for known in SIGNATURES}
+    found = ((kind, match) for kind in _PLACES for match in re.finditer(patterns[kind], error))
+    kind, match = next(found, ("", None))
+    if match is None:
+        return None
+    said = error[match.start() :]  # R puts the user's call before it
+    device = re.search(_DEVICE, said)
+    return Shortage(
+        line=textwrap.shorten(said.partition("\n")[0], LONGEST_QUOTE, placeholder=" ..."),
+        place=_PLACES[kind],
+        backend=next((name for name in _RAISERS if re.search(_RAISERS[name], error)), "jax"),
+        device=int("".join(device.groups(""))) if device else None,
+        asked_mib=_asked(said),
+        allowed_mib=_size(rf"{_SIZE} allowed", error),
+    )
+
+
+def _size(pattern: str, error: str) -> int | None:
+    match = re.search(pattern, error)
+    mib = mib_in(match[1] + match[2]) if match else None
+    return None if mib is None else math.ceil(mib)
+
+
+def _asked(error: str) -> int | None:
+    tensor = re.search(_TENSOR, error)
+    if tensor is None:
+        return _size(_ASKED, error)
+    bits = re.search(r"\d{1,3}$", tensor[2])
+    each = int(bits[0]) // 8 if bits else _BYTES.get(tensor[2], 1)
+    return -(-each * math.prod(int(n) for n in tensor[1].split(",") if n) // 2**20)
