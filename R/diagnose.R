@@ -77,7 +77,8 @@ diagnose <- function(python = NULL, quick = FALSE, expect = "auto", error_on = "
   report <- in_scratch_folder(function(folder) {
     status("asking reticulate which Python it would pick")
     choose <- function(session, install = FALSE) {
-      choose_python(session, check_text(python, "python"), install, timeout, folder, status)
+      may <- if (install) "install" else if (quick) "read" else "build"
+      choose_python(session, check_text(python, "python"), may, timeout, folder, status)
     }
     choice <- choose(session, install)
     others <- if (options$backend == "all") with_other_backends(session)

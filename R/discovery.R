@@ -3,7 +3,8 @@ install_seconds <- 3600
 driver_seconds <- 40
 
 # Which Python the session will get: the fields of the core's Session record that say so.
-choose_python <- function(session, python, install, timeout, folder, status) {
+# `may` is what reticulate is allowed: see discover.R.
+choose_python <- function(session, python, may, timeout, folder, status) {
   answer <- if (!is.null(python)) {
     list(python = interpreter_at(python), forced = "the `python` argument", given = TRUE)
   } else if (!is.null(session$running)) {
@@ -11,7 +12,7 @@ choose_python <- function(session, python, install, timeout, folder, status) {
   } else if (identical(session$front_end, "radian")) {
     list(python = interpreter_at(python_of_radian()), forced = "radian")
   } else {
-    named_outright(session) %||% ask_reticulate(session, install, timeout, folder, status)
+    named_outright(session) %||% ask_reticulate(session, may, timeout, folder, status)
   }
   describe_choice(answer, answer$state %||% session$reticulate_state, session)
 }
@@ -44,18 +45,36 @@ overriding_variable <- function(session) {
   if (length(names) && uses_keras3(session)) names[1]
 }
 
-# The one shortcut: RETICULATE_PYTHON is set, runs, and nothing will override it.
+# The shortcut: a variable names a Python that runs, and nothing will override it.
 named_outright <- function(session) {
-  path <- unname(session$env["RETICULATE_PYTHON"])
-  settled <- !session$own_opening && is.null(overriding_variable(session))
-  if (!settled || path %in% c(NA, "", "managed")) {
+  if (session$own_opening || !is.null(overriding_variable(session))) {
     return(NULL)
   }
-  path <- interpreter_at(path)
-  runs <- function() run_child(c(path, "-S", "-c", "print(6 * 7)"), child_variables(session), 10)
-  if (!file.exists(path) || grepl("42", runs()$output)) {
-    list(python = path, forced = "RETICULATE_PYTHON")
+  runs <- function(...) {
+    grepl("42", run_child(c(..., "-c", "print(6 * 7)"), child_variables(session), 10)$output)
   }
+  path <- unname(session$env["RETICULATE_PYTHON"])
+  if (!path %in% c(NA, "", "managed")) {
+    path <- interpreter_at(path)
+    if (!file.exists(path) || runs(path, "-S")) list(python = path, forced = "RETICULATE_PYTHON")
+  } else if (virtual_env_leads(session)) {
+    inside <- if (on_windows()) "Scripts/python.exe" else "bin/python"
+    path <- interpreter_at(file.path(session$env[["VIRTUAL_ENV"]], inside))
+    if (runs(path)) list(python = path, forced = "VIRTUAL_ENV")
+  }
+}
+
+# Source: py_discover_config() in each of these releases. Any other is asked.
+virtual_env_leads <- function(session) {
+  version <- package_version(installed_version("reticulate") %||% "0.0")
+  ahead <- paste0("RETICULATE_", c("PYTHON", "PYTHON_ENV", "USE_MANAGED_VENV"))
+  folder <- first_set(session$env, "VIRTUAL_ENV", "")
+  all(
+    version >= "1.31", version <= "1.46.0", grepl("^(/|.:)", folder),
+    !c(ahead, "PYTHON_SESSION_INITIALIZED") %in% names(session$env),
+    is.null(session$reticulate_state$required_python_version), !length(session$not_copied),
+    file.exists(file.path(folder, "pyvenv.cfg"))
+  )
 }
 
 # keras3 waits for nvidia-smi without a limit, so a stuck driver would stall the child too.
@@ -65,7 +84,8 @@ driver_stalls_keras3 <- function(session, timeout) {
   uses_keras3(session) && nzchar(smi) && is.na(ask()$status)
 }
 
-ask_reticulate <- function(session, install, timeout, folder, status) {
+ask_reticulate <- function(session, may, timeout, folder, status) {
+  install <- may == "install"
   if (driver_stalls_keras3(session, timeout)) {
     output <- "keras3 asks nvidia-smi for the GPUs, and it did not answer."
     return(list(discovery = "timeout", output = output, driver_is_stuck = TRUE))
@@ -77,7 +97,7 @@ ask_reticulate <- function(session, install, timeout, folder, status) {
     echo$on <- echo$on && text == until_uv_ends(text)
   }
   result <- run_child(
-    c(child_r("discover.R", folder), if (install) "install"),
+    c(child_r("discover.R", folder), may),
     changed(child_variables(session), c(TMPDIR = folder, R_TESTS = NA)),
     seconds,
     show,

@@ -2,9 +2,10 @@ cache <- new.env(parent = emptyenv())
 
 #' Will the backend get a GPU in this session?
 #'
-#' For `if`, chunk options and tests. Both functions print nothing and lock nothing. The first call
-#' rehearses the start-up, which takes some seconds. The answer is then reused until the session
-#' changes.
+#' For `if`, chunk options and tests. Both functions print nothing and lock nothing. On a Linux
+#' machine with no GPU of any make, they answer at once. Otherwise the first call rehearses the
+#' start-up, which takes some seconds, and the answer is reused until the session changes. Nothing
+#' is computed on the GPU: [diagnose()] checks that too.
 #'
 #' @param refresh If `TRUE`, rehearse again, as after installing something.
 #' @param backend `"jax"`, `"tensorflow"`, `"torch"`, or `"auto"` as in [diagnose()]. Where JAX is
@@ -18,25 +19,40 @@ cache <- new.env(parent = emptyenv())
 #' }
 has_gpu <- function(refresh = FALSE, backend = "auto") {
   check_flag(refresh, "refresh")
-  session <- read_session(character(), NULL, TRUE, check_backend(backend))
+  identical(where_it_starts(refresh, check_backend(backend))$device, "gpu")
+}
+
+where_it_starts <- function(refresh, backend) {
+  force(backend)
+  if (lacks_any_gpu()) {
+    return(list(device = "cpu", summary = "This machine has none."))
+  }
+  session <- read_session(character(), NULL, TRUE, backend)
   # knitr and testthat set variables of their own all the time.
   relevant <- grepl("^(JAX|XLA|TF|PYTORCH|CUDA|KERAS|RETICULATE)_|PYTHON|ENV$", names(session$env))
-  session$env <- session$env[relevant]
-  key <- session[c("env", "cwd", "loaded", "reticulate_state", "backend")]
+  key <- c(session[c("cwd", "loaded", "reticulate_state", "backend")], list(session$env[relevant]))
   key$locks <- session$running$locks[names(session$running$locks) != "memory"]
   if (refresh || !identical(key, cache$key)) {
-    cache$report <- tryCatch(
-      diagnose(quiet = TRUE, trials = FALSE, backend = backend),
+    cache$answer <- tryCatch(
+      in_scratch_folder(function(folder) rehearse_start(session, folder)),
       jaxcheck_error = function(error) list(summary = conditionMessage(error))
     )
     cache$key <- key
   }
-  identical(cache$report$device, "gpu")
+  cache$answer
+}
+
+rehearse_start <- function(session, folder) {
+  choice <- choose_python(session, NULL, "build", NULL, folder, status_line(TRUE))
+  options <- list(trials = FALSE, backend = session$backend)
+  request <- c(list(task = "device"), session_request(session, choice, options, folder))
+  ask_core(request, folder, choice$chosen) %||% report_without_python(request)
 }
 
 #' @rdname has_gpu
 #' @export
 skip_if_no_gpu <- function(backend = "auto") {
-  if (!has_gpu(backend = backend)) testthat::skip(paste("No GPU.", cache$report$summary))
+  answer <- where_it_starts(FALSE, check_backend(backend))
+  if (!identical(answer$device, "gpu")) testthat::skip(paste("No GPU.", answer$summary))
   invisible(TRUE)
 }

@@ -5,6 +5,7 @@ this_system <- function() {
     name = info[["sysname"]],
     machine = info[["machine"]],
     proc = "/proc/self",
+    root = "",
     apple_tools = "/Library/Developer/CommandLineTools"
   )
 }
@@ -23,6 +24,19 @@ read_proc <- function(name, end, system = this_system()) {
   ends <- which(bytes == as.raw(end))
   bytes[ends] <- as.raw(0)
   readBin(bytes, "character", length(ends))
+}
+
+# Only Linux can tell without asking a driver. Every make's driver is reached through one of these
+# files, and NVIDIA's makes its own at first use.
+lacks_any_gpu <- function(system = this_system()) {
+  signs <- c(
+    "/dev/nvidia*", "/dev/nvmap", "/dev/dxg", "/dev/kfd", "/dev/dri/renderD*", "/dev/accel*",
+    "/proc/driver/nvidia", "/sys/module/nvidia"
+  )
+  found <- function(patterns) Sys.glob(paste0(system$root, patterns))
+  is_nvidias <- function(file) identical(or_null(readLines(file, 1)), "0x10de")
+  system$name == "Linux" && length(found("/dev")) && !length(found(signs)) && !nzchar(Sys.which("nvidia-smi")) &&
+    !any(vapply(found("/sys/bus/pci/devices/*/vendor"), is_nvidias, NA))
 }
 
 # Windows ignores the case of a variable's name, so there all are in capitals, as in Python.

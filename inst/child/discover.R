@@ -1,5 +1,6 @@
 # Asks reticulate which Python the session would get, and leaves the answer in choice.rds.
-# run.R supplies `session`, `folder`, and `argument`, which is "install" to allow downloads.
+# run.R supplies `session`, `folder`, and `argument`: "install" allows downloads, "build" allows uv
+# to make an environment of packages that it has already, and "read" allows neither.
 
 install <- identical(argument, "install")
 seen <- new.env()
@@ -38,9 +39,28 @@ note_broken <- function(python_config) {
 
 # reticulate makes a folder in the user's home just to look into it.
 without_making_folders <- function(original) {
-  stand_ins <- list(dir.create = function(...) FALSE, normalizePath = function(path, ...) path)
-  environment(original) <- list2env(stand_ins, parent = environment(original))
-  original
+  with_stand_ins(original, dir.create = function(...) FALSE, normalizePath = function(path, ...) path)
+}
+
+# uv has just run that Python, so reticulate need not run it again.
+ending_with_uv <- function(original) {
+  function(...) {
+    python <- without_loop(original(...), seen)
+    if (install || !length(python)) {
+      return(python)
+    }
+    folder <- normalizePath(dirname(python), "/")
+    finish(discovery = "found", python = file.path(folder, basename(python)))
+  }
+}
+
+# reticulate asks these again and again, and nothing that they look at changes meanwhile.
+asked_once <- function(original) {
+  memory <- new.env()
+  function(...) {
+    if (!length(memory)) memory$answer <- original(...)
+    memory$answer
+  }
 }
 
 ask <- function() {
@@ -56,6 +76,7 @@ ask <- function() {
 
 look_at_uv <- function() {
   seen$uv <- find_uv()
+  if (has_cache(seen$uv)) use_cache(seen$uv, if (argument == "read") view_of(seen$uv$cache, folder))
   constraints <- reticulate::py_require()$python_version # this also fills in the defaults
   if (!is.null(seen$uv)) seen$uv_python <- without_loop(uv_python(seen$uv, constraints), seen)
 }
@@ -69,7 +90,7 @@ ask_uv <- function() {
   if (install && isTRUE(seen$uv_loops)) {
     message("uv is kept from its own Pythons, so reticulate will loop at every start.")
   }
-  if (install || isTRUE(dir.exists(as.character(seen$uv$cache)))) ask()
+  if (install || has_cache(seen$uv)) ask()
 }
 
 discover <- function() {
@@ -93,10 +114,11 @@ attempt <- function(work, failure) {
 
 if (!install) forbid_downloads()
 record(discovery = "setup-failed")
-attempt(replay_session(session), "setup-failed")
+attempt(replay_session(session, briskly = TRUE), "setup-failed")
 wrap("python_config", note_broken)
-wrap("uv_get_or_create_env", function(original) function(...) without_loop(original(...), seen))
+wrap("uv_get_or_create_env", ending_with_uv)
 if (!install) {
+  for (name in c("uv_python_list", "find_conda")) wrap(name, asked_once)
   wrap("pyenv_root", without_making_folders)
   wrap("conda_create", function(original) function(...) finish(discovery = "not-built"))
 }

@@ -20,9 +20,28 @@ all_variables <- function() {
   env
 }
 
-replay_session <- function(session) {
+# reticulate imports Matrix only to convert sparse matrices, and that is most of its loading time.
+load_without_matrix <- function(package) {
+  read <- function(file, ...) {
+    info <- readRDS(file, ...)
+    is_needed <- function(import) import[[1]] != "Matrix"
+    if (basename(file) == "nsInfo.rds") info$imports <- Filter(is_needed, info$imports)
+    info
+  }
+  with_stand_ins(loadNamespace, readRDS = read)(package)
+}
+
+with_stand_ins <- function(original, ...) {
+  environment(original) <- list2env(list(...), parent = environment(original))
+  original
+}
+
+# `briskly` is for a child that need not prove that reticulate loads. The user's own opening lines
+# could need anything.
+replay_session <- function(session, briskly) {
   options(c(session$options, warn = 1))
-  loadNamespace("reticulate")
+  load <- if (briskly && !session$own_opening) load_without_matrix else loadNamespace
+  load("reticulate")
   # With this, reticulate requires ipykernel. Had it seen it on loading, it would call Positron.
   if (identical(session$front_end, "positron")) assign(".ps.ark.version", NULL, globalenv())
   if ("keras3" %in% session$loaded) {

@@ -22,19 +22,48 @@ find_uv <- function() {
     number <- numeric_version(version, strict = FALSE)
     if (isTRUE(number >= "0.6.3" & number < limit)) {
       cache <- if (uv %in% own_uv) file.path(own, "cache") else uv_says(uv, "cache", "dir")[1]
-      return(list(path = uv, version = version, cache = cache))
+      pythons <- if (uv %in% own_uv) file.path(own, "python")
+      return(list(path = uv, version = version, cache = cache, pythons = pythons))
     }
   }
   NULL
 }
 
+has_cache <- function(uv) isTRUE(dir.exists(as.character(uv$cache)))
+
 # The version that reticulate would build on. Asking must not create uv's cache.
 uv_python <- function(uv, constraints) {
   before <- Sys.getenv("UV_NO_CACHE", NA)
   on.exit(set_variables(list(UV_NO_CACHE = if (!is.na(before)) before)))
-  Sys.setenv(UV_NO_CACHE = "1")
+  if (!has_cache(uv)) Sys.setenv(UV_NO_CACHE = "1")
   resolve <- get0("resolve_python_version", asNamespace("reticulate"), inherits = FALSE)
   tryCatch(as.character(resolve(constraints, uv$path))[1], error = function(error) NULL)
+}
+
+# Once uv is named, reticulate leaves its folders to these variables.
+use_cache <- function(uv, view) {
+  changes <- list(RETICULATE_UV = uv$path, UV_CACHE_DIR = view %||% uv$cache)
+  set_variables(c(changes, UV_PYTHON_INSTALL_DIR = uv$pythons))
+}
+
+# uv cannot look for an environment without making it. So it gets a cache of links to the real one,
+# in which a file stands in the way of the folder where it builds. NULL where links need privileges.
+view_of <- function(cache, folder) {
+  if (.Platform$OS.type != "unix") {
+    return(NULL)
+  }
+  view <- tempfile("uv-cache", folder)
+  parts <- list.files(cache)
+  builds <- union("builds-v0", parts[startsWith(parts, "builds-")])
+  # uv adds to these even as it looks, so their entries are linked one by one.
+  notes <- grep("^(interpreter|environments)-", parts, value = TRUE)
+  inside <- function(paths) {
+    unlist(lapply(paths, function(path) file.path(path, list.files(file.path(cache, path)))))
+  }
+  linked <- c(setdiff(parts, c(builds, notes)), inside(inside(notes)))
+  for (path in unique(file.path(view, dirname(c(linked, builds))))) dir.create(path, FALSE, TRUE)
+  file.create(file.path(view, builds))
+  if (all(file.symlink(file.path(normalizePath(cache), linked), file.path(view, linked)))) view
 }
 
 # With no Python to download, reticulate lists the installed ones, and one step of that asks for

@@ -53,12 +53,28 @@ test_that("private state of another shape is reported as not copied", {
 
 test_that("has_gpu() is quiet, cached and never locks", {
   seen <- in_session({
+    assignInNamespace("lacks_any_gpu", function() FALSE, "jaxcheck")
     printed <- capture.output(first <- has_gpu())
-    assignInNamespace("diagnose", function(...) stop("not cached"), "jaxcheck")
+    assignInNamespace("rehearse_start", function(...) stop("not cached"), "jaxcheck")
     skipped <- tryCatch(skip_if_no_gpu(), skip = conditionMessage)
-    list(printed, first, grepl("No GPU", skipped), reticulate::py_available())
+    list(printed, first, grepl("No GPU. JAX will run on the CPU", skipped), reticulate::py_available())
   })
   expect_equal(seen, list(character(), FALSE, TRUE, FALSE))
+})
+
+test_that("VIRTUAL_ENV is taken on trust only where nothing could outrank it", {
+  venv <- withr::local_tempdir()
+  file.create(file.path(venv, "pyvenv.cfg"))
+  leads <- function(..., state = list()) {
+    virtual_env_leads(list(env = changed(c(VIRTUAL_ENV = venv), c(...)), reticulate_state = state))
+  }
+  version <- packageVersion("reticulate")
+  expect_equal(leads(), version >= "1.31" && version <= "1.46.0")
+  expect_false(leads(RETICULATE_PYTHON = ""))
+  expect_false(leads(RETICULATE_PYTHON_ENV = "other"))
+  expect_false(leads(RETICULATE_USE_MANAGED_VENV = "yes"))
+  expect_false(leads(VIRTUAL_ENV = dirname(venv)))
+  expect_false(leads(state = list(required_python_version = "/other/python")))
 })
 
 test_that("R's own part of the loader's path is told from the user's", {

@@ -97,3 +97,24 @@ test_that("in Positron, the requirements are those that reticulate has there", {
   }
   expect_equal(setdiff(required(TRUE), required(FALSE)), "ipykernel")
 })
+
+test_that("a GPU of any make is noticed, even with no driver, and a server's screen is none", {
+  skip_on_os("windows")
+  withr::local_envvar(PATH = "/none")
+  lacks <- function(file, text = "", system = systems$linux) {
+    system$root <- withr::local_tempdir()
+    path <- file.path(system$root, file)
+    dir.create(dirname(path), recursive = TRUE)
+    writeLines(text, path)
+    lacks_any_gpu(system)
+  }
+  vendor <- "sys/bus/pci/devices/0000:01:00.0/vendor"
+  expect_true(lacks(vendor, "0x1a03"))
+  expect_true(lacks("dev/dri/card0"))
+  expect_true(lacks("dev/nvme0"))
+  expect_false(lacks(vendor, "0x10de"))
+  for (file in c("dev/nvidiactl", "dev/dxg", "dev/kfd", "dev/dri/renderD128", "dev/nvmap")) {
+    expect_false(lacks(file), label = file)
+  }
+  expect_false(lacks("dev/null", system = systems$mac))
+})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -9,18 +10,14 @@ from typing import IO, TYPE_CHECKING, Union
 
 from .collect.machine import collect
 from .cuda.targets import checked_gpus, oldest_driver
-from .fixes.commands import with_choice_spelt, with_commands
 from .frameworks.keras.choice import backends_to_check
-from .judge.backends import together
-from .judge.judging import weigh
 from .model import report as model
 from .model.backends import BACKENDS
 from .model.errors import UsageError
 from .model.options import Options
+from .model.snapshot import Snapshot
 from .model.subject import Changes, Subject, from_this_process
-from .render import text
-from .reports.sharing import for_sharing
-from .system.children import Children, scratch_folder
+from .system.children import Background, Children, scratch_folder
 
 if TYPE_CHECKING:
     from .reports.comparison import Comparison
@@ -31,6 +28,13 @@ Path = Union[str, "os.PathLike[str]"]
 
 EXPECTATIONS = ("auto", "gpu", "cpu", "gpu-later")
 LONGEST_TIMEOUT = 86400
+_FOR_JUDGING = (
+    "judge.judging",
+    "judge.backends",
+    "fixes.commands",
+    "reports.sharing",
+    "render.text",
+)
 
 
 class Report(model.Report):
@@ -47,10 +51,14 @@ class Report(model.Report):
         return html.render(self)
 
     def __str__(self) -> str:
+        from .render import text
+
         return text.render(self)
 
 
 def published(report: model.Report, env: Mapping[str, str]) -> Report:
+    from .reports.sharing import for_sharing
+
     return Report(**vars(for_sharing(report, env)))
 
 
@@ -170,26 +178,41 @@ def examine(
 
     `alternatives` are the Subject as it would be with other backends, where that differs.
     """
+    # Collecting is mostly waiting for children, so what comes after it is loaded meanwhile.
+    Background(lambda: [importlib.import_module(f".{name}", __package__) for name in _FOR_JUDGING])
     with scratch_folder() as scratch, Children(scratch) as children:
 
         def check(subject: Subject, options: Options, backend: str | None) -> model.Report:
-            first = weigh(collect(subject, options, children, progress, backend))
-            report = with_commands(first.report)
-            holds_gpu = (
-                subject.session and subject.session.locks and subject.session.locks.holds_gpu
-            )
-            if options.quick or not options.trials or report.status == "ok" or holds_gpu:
-                return report
-            from .trials.verify import Trials
-
-            return Trials(subject, first._replace(report=report), children, progress).run()
+            snapshot = collect(subject, options, children, progress, backend)
+            return _judged(subject, snapshot, children, progress)
 
         # One after another, so that there is one CUDA context at a time.
         main = check(subject, options, None)
+        if subject.last_step:  # only the device is asked for
+            return main
         led_to = backends_to_check(subject, main.snapshot)
         others = [check(subject, options, name) for name in led_to[1:]]
         for name in BACKENDS if options.backend == "all" else ():
             if name not in led_to:
                 by_name = replace(options, backend=name, trials=False)
                 others.append(check((alternatives or {}).get(name, subject), by_name, name))
+    from .fixes.commands import with_choice_spelt
+    from .judge.backends import together
+
     return with_choice_spelt(together(main, others))
+
+
+def _judged(
+    subject: Subject, snapshot: Snapshot, children: Children, progress: Progress
+) -> model.Report:
+    from .fixes.commands import with_commands
+    from .judge.judging import weigh
+
+    first, options = weigh(snapshot), snapshot.options
+    report = with_commands(first.report)
+    holds_gpu = subject.session and subject.session.locks and subject.session.locks.holds_gpu
+    if options.quick or not options.trials or report.status == "ok" or holds_gpu:
+        return report
+    from .trials.verify import Trials
+
+    return Trials(subject, first._replace(report=report), children, progress).run()

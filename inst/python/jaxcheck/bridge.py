@@ -38,9 +38,9 @@ from jaxcheck.model.fix import Fix
 from jaxcheck.model.options import Options
 from jaxcheck.model.redaction import HIDDEN, may_show
 from jaxcheck.model.snapshot import Session, Snapshot
+from jaxcheck.model.steps import Step
 from jaxcheck.model.subject import Subject, changed, parse_environ
 from jaxcheck.model.variables import GROWTH, TORCH_ALLOCATORS, is_relevant
-from jaxcheck.render.text import rows_of
 from jaxcheck.system.children import exit_on_signals
 
 if TYPE_CHECKING:
@@ -78,6 +78,8 @@ def _exit_with_parent() -> None:
 
 
 def _rendered(report: Report) -> dict[str, Any]:
+    from jaxcheck.render.text import rows_of
+
     rows = [encode(row._asdict()) for row in rows_of(report)]
     texts = {"json": report.to_json(), "markdown": report.to_markdown(), "html": report.to_html()}
     return {**texts, "rows": rows}
@@ -94,6 +96,13 @@ def _diagnose(request: dict[str, Any]) -> dict[str, Any]:
     others = request.get("alternatives") or {}
     alternatives = {name: _subject({**request, **parts}) for name, parts in others.items()}
     return _answer(examine(subject, options, _tell, alternatives), subject)
+
+
+def _device(request: dict[str, Any]) -> dict[str, Any]:
+    options = checked(decode(Options, request["options"]))
+    subject = replace(_subject(request), last_step=Step.BACKEND, is_brisk=True)
+    report = published(examine(subject, options, _tell), subject.env)
+    return {"device": report.device, "summary": report.summary}
 
 
 def _tell(step: str) -> None:
@@ -134,6 +143,7 @@ def _subject(request: dict[str, Any]) -> Subject:
         python_env=python_env,
         mapped=tuple(request["mapped"]),
         what_if=frozenset(request["what_if"]),
+        is_brisk=request["is_brisk"],
     )
     censor = subject.censor()
     if locks := session.locks:
@@ -256,6 +266,7 @@ _TASKS = {
     "repair": _repair,
     "follow-up": _follow_up,
     "diagnose": _diagnose,
+    "device": _device,
     "explain": _explain,
     "read": _read,
     "lay-out": _lay_out,

@@ -21,6 +21,25 @@ def test_the_managed_environment_is_built_only_on_request(uv_user, tmp_path):
     assert other.serious == ["managed-env-not-built"]
 
 
+def test_quick_mode_only_reads_uvs_cache(uv_user, tmp_path):
+    def cache():
+        files = (tmp_path / "uv").rglob("*")
+        return {(path, path.is_dir() or path.lstat().st_mtime_ns) for path in files}
+
+    both, one = 'reticulate::py_require(c("six", "idna"))', 'reticulate::py_require("six")'
+    built = uv_user.report("keras = FALSE, quick = TRUE, install = TRUE", both)[0]
+    before = cache()
+    found = uv_user.report("keras = FALSE, quick = TRUE", both)[0]
+    assert found["snapshot"]["python"]["path"] == built["snapshot"]["python"]["path"]
+    # uv has every wheel for this one, and would make it offline.
+    assert uv_user.report("keras = FALSE, quick = TRUE", one)[0].serious == [
+        "managed-env-not-built"
+    ]
+    changed = cache() ^ before
+    assert not changed
+    assert uv_user.report("keras = FALSE", one)[0]["snapshot"]["session"]["discovery"] == "found"
+
+
 def test_a_late_py_require_is_no_late_change_of_the_loaders_path(uv_user):
     late = 'library(reticulate); py_require("jax"); py_config(); py_require("six"); import("six")'
     assert uv_user.report("keras = FALSE, quick = TRUE", late)[0].serious == []

@@ -38,6 +38,14 @@ SESSIONS = {
         "gpu",
     ),
     "environment by path": ("", {}, {"RETICULATE_PYTHON_ENV": "{gpu}"}, "gpu"),
+    "activated": ("", {}, {"VIRTUAL_ENV": "{cpu}"}, "cpu"),
+    "activated, and overruled": (
+        'reticulate::use_python("{gpu}/bin/python", required = TRUE)',
+        {},
+        {"VIRTUAL_ENV": "{cpu}"},
+        "gpu",
+    ),
+    "keras3 and an activated environment": ("", {}, {"VIRTUAL_ENV": "{gpu}"}, "gpu"),
     "fallback": ("", {}, {"RETICULATE_PYTHON_FALLBACK": "{cpu}/bin/python"}, "cpu"),
     "Renviron": (
         "",
@@ -101,6 +109,10 @@ SESSIONS = {
 }
 
 
+# has_gpu() takes short cuts of its own.
+ASKED_TOO = ("keras3 installed", "hidden GPU", "stale library loaded", "Renviron")
+
+
 @pytest.mark.parametrize("name", SESSIONS)
 def test_the_prediction_comes_true(r_user, tmp_path, name):
     lines, files, variables, device = SESSIONS[name]
@@ -112,6 +124,8 @@ def test_the_prediction_comes_true(r_user, tmp_path, name):
         "stale": r_user.env.pop("LD_LIBRARY_PATH").partition(":")[0],
         "workon": tmp_path / "environments",
     }
+    if "activated" in name:  # reticulate 1.28 goes by PATH alone
+        r_user.env["PATH"] = variables["VIRTUAL_ENV"].format(**places) + "/bin:/usr/bin:/bin"
     if "forgotten" in name:
         places["workon"].mkdir()
         clone(places["cpu"], places["workon"] / "r-keras")
@@ -122,7 +136,9 @@ def test_the_prediction_comes_true(r_user, tmp_path, name):
     r_user.env.update({key: value.format(**places) for key, value in variables.items()})
     opening = "eval(parse(text = as.character(report$snapshot$session$opening)))"
     arguments = f"trials = FALSE, keras = {str('keras3' in name).upper()}"
-    report, _ = r_user.report(arguments, lines.format(**places), opening + REALLY_START)
+    asked = 'cat(jaxcheck::has_gpu(backend = "jax"));' if name in ASKED_TOO else ""
+    report, done = r_user.report(arguments, lines.format(**places), asked + opening + REALLY_START)
+    assert not asked or done.stdout.startswith(str(device == "gpu").upper())
     real = json.loads(next(r_user.cwd.rglob("real.json")).read_text())
     assert report["device"] == real["device"] == device
     if real["python"]:

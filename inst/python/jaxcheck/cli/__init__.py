@@ -23,7 +23,6 @@ from jaxcheck.model.errors import InstallError, UsageError
 from jaxcheck.model.options import Options
 from jaxcheck.model.quoting import printable
 from jaxcheck.model.subject import Subject
-from jaxcheck.render import text
 from jaxcheck.system.children import exit_on_signals
 
 from . import arguments, terminal
@@ -75,6 +74,8 @@ def _run(given: argparse.Namespace) -> int:
         with terminal.StatusLine(sys.stderr) as progress:
             report = published(examine(subject, options, progress), subject.env)
     if given.format == "text":
+        from jaxcheck.render import text
+
         print(text.render(report, terminal.style_for(sys.stdout, given.verbose)))
     else:
         print(getattr(report, f"to_{given.format}")())

@@ -6,16 +6,20 @@ import contextlib
 import os
 import threading
 from collections.abc import Iterator
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from jaxcheck.model.quoting import printable
-from jaxcheck.render.text import Style, takes_unicode
+
+if TYPE_CHECKING:
+    from jaxcheck.render.text import Style
 
 QUIET_SECONDS = 1.0
 WIDEST = 100
 
 
 def style_for(stream: TextIO, verbose: bool) -> Style:
+    from jaxcheck.render.text import Style, takes_unicode
+
     width = WIDEST
     with contextlib.suppress(OSError, ValueError):
         width = min(max(os.get_terminal_size(stream.fileno()).columns or WIDEST, 40), WIDEST)

@@ -52,7 +52,6 @@ class Aim(NamedTuple):
     keras_file_backend: str | None
     select_for_keras: bool
     modules: tuple[str, ...]
-    last_step: Step | None = None
 
 
 def aim_of(snapshot: Snapshot) -> Aim:
@@ -89,6 +88,8 @@ def rehearse(
         "scratch": scratch,
         "journal": os.path.join(scratch, "journal"),
         "all_gpus": options.all_gpus,
+        "last_step": subject.last_step,
+        "is_brisk": subject.is_brisk,
         "setup": subject.setup,
         "core": os.path.dirname(CORE),
         "python": subject.python,

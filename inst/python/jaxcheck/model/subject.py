@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from .encoding import text_of
 from .redaction import hider, private_values, without_values
 from .snapshot import Session
+from .steps import Step
 
 # The loader reads these once, when a process starts.
 LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD")
@@ -32,6 +33,8 @@ class Subject:
     what_if: frozenset[str] = frozenset()  # variables changed for this diagnosis alone
     late_changes: Changes = field(default_factory=dict)  # made after the opening lines
     preload: tuple[str, ...] = ()
+    last_step: Step | None = None  # where a rehearsal may stop
+    is_brisk: bool = False  # a copy of R need not prove that reticulate loads
 
     def child_env(self) -> dict[str, str]:
         """Variables for a child that must load libraries as this process does."""

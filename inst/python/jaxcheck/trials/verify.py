@@ -20,7 +20,7 @@ from jaxcheck.model.fix import Do, Fix, When
 from jaxcheck.model.opening import after_restart
 from jaxcheck.model.report import REVEALED, Finding, Report, status_of
 from jaxcheck.model.snapshot import Snapshot
-from jaxcheck.model.steps import Step
+from jaxcheck.model.steps import OPERATIONS, RUNNING, Step
 from jaxcheck.model.subject import Subject
 from jaxcheck.model.variables import FRACTION, NEW_FRACTION, PREALLOCATE
 from jaxcheck.reasoning.hypothesis import Basis, Hypothesis
@@ -81,7 +81,8 @@ class Trials:
         children: Children,
         progress: Callable[[str], None],
     ) -> None:
-        self.subject = subject
+        opened = Step.OPENING in case_of(first.report.snapshot).passed
+        self.subject = replace(subject, is_brisk=subject.is_brisk or opened)
         self.children = children
         self.progress = progress
         self.current, self.hypotheses = first
@@ -127,7 +128,8 @@ class Trials:
             self.attempts[key] = []
             fixes = [fix for fix in finding.fixes if can_try(fix, self.subject)]
             for fix in fixes:
-                self.attempts[key].append(self._try(cause, fix))
+                has_winner = any(attempt.cleared for attempt in self.attempts[key])
+                self.attempts[key].append(self._try(cause, fix, is_spare=has_winner))
             if winner := next((attempt for attempt in self.attempts[key] if attempt.cleared), None):
                 self.adopted.append(winner)
                 self.subject = enact(winner.fix, self.subject)
@@ -142,9 +144,13 @@ class Trials:
                 extra = () if key in map(_key, self.original.findings) else (REVEALED,)
                 self.findings[key] = replace(finding, evidence=(*finding.evidence, *extra))
 
-    def _try(self, finding: Hypothesis, fix: Fix) -> Attempt:
+    def _try(self, finding: Hypothesis, fix: Fix, is_spare: bool) -> Attempt:
+        """The fix that is kept must run to the end, to show what lies beneath. A spare need not."""
         before = self.current
         subject = enact(fix, _opened_again(self.subject, before.snapshot))
+        step = _failed_step(before.snapshot)
+        if is_spare and step in RUNNING and step in finding.breaks and finding.severity == "error":
+            subject = replace(subject, last_step=step)
         options, backend = before.snapshot.options, backend_selected(fix) or before.backend
         snapshot = collect(subject, options, self.children, self._spend("trying a fix"), backend)
         judgement = spelt(weigh(snapshot))
@@ -174,10 +180,11 @@ class Trials:
         slow = failure and failure.outcome == "timeout"  # each trial would wait as long again
         if symptom is None or step is None or slow or snapshot.bisection:
             return False
-        aim = aim_of(snapshot)._replace(last_step=step)
+        aim = aim_of(snapshot)
 
         def still_fails(subject: Subject) -> bool:
             progress = self._spend("looking for the cause")
+            subject = replace(subject, last_step=step)
             seen = rehearse(subject, snapshot.options, aim, self.children, progress).rehearsal
             return not _passes(replace(snapshot, rehearsal=seen), step)
 
@@ -253,4 +260,4 @@ def _outcome(report: Report) -> str:
     started = f"{case.label} then starts on the {seen.platform.upper()}"
     if failure:
         return f"{started}, and gets as far as {describe_step(case, failure.name)}"
-    return started if case.fell_back else f"{started} and computes correctly"
+    return f"{started} and computes correctly" if set(OPERATIONS) <= case.passed else started
