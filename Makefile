@@ -52,5 +52,4 @@ reports:
 	tools/with-r $(TOOLS)/python tests/python/record_reports.py
 
 bench:
-	@tools/setup cuda
-	tools/with-r $(TOOLS)/python bench/run.py
+	@RSCRIPT=$$(tools/setup bench) && tools/with-r $(TOOLS)/python bench/run.py $(ONLY)

@@ -8,7 +8,7 @@ from jaxcheck.model.snapshot import Snapshot
 from .jax import builds as jax
 from .jax import installs as jax_installs
 from .jax import tables as jax_tables
-from .jax.rules.memory import memory_share
+from .jax.reservation import memory_share
 from .tensorflow import builds as tensorflow
 from .tensorflow import installs as tensorflow_installs
 from .tensorflow import tables as tensorflow_tables

@@ -13,11 +13,16 @@ from jaxcheck.model.fix import Fix, When
 from jaxcheck.model.quoting import r_vector
 from jaxcheck.model.snapshot import Message
 from jaxcheck.reasoning.remedies import install, shell_fix
-from jaxcheck.reasoning.signatures import IN_SCRIPT, SEE_PATH, SEE_PIP, SEE_R, Cause
+from jaxcheck.reasoning.signatures import IN_SCRIPT, SEE_PATH, SEE_PIP, SEE_R, SEE_SMI, Cause
 
 from .circumstances import from_r
 
 _FIRST = "First see whether this is the cause."
+_LOOK_FOR = {
+    "work-too-large": " It is, unless other processes hold much of the memory.",
+    "gpu-memory-full": " It is, if other processes hold much of the memory.",
+    "memory-overcommitted": " It is, if your own process holds nearly all of the memory.",
+}
 _BY_REINSTALLING = ("wheel-missing", "library-missing", "gpu-code-missing", "wheel-not-found")
 _CURES = {
     **dict.fromkeys(("ptxas-missing", "ptxas-unfit", "libdevice-missing"), ("--upgrade", "{nvcc}")),
@@ -35,7 +40,8 @@ def advice_for(case: Case, cause: Cause, message: Message) -> list[Fix]:
         fixes.insert(0, _installing(case, wanted))
     if cause.settle:
         check = _check(case, cause.settle.replace("{0}", "".join(message.values[:1])))
-        fixes.insert(0, replace(check, when=When.CHECK))
+        summary = check.summary + _LOOK_FOR.get(cause.id, "") * (cause.settle == SEE_SMI)
+        fixes.insert(0, replace(check, summary=summary, when=When.CHECK))
     return fixes
 
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.memory import CONTEXT_MIB, holders, spare_on
 from jaxcheck.cuda.usage import LARGEST_CONTEXT_MIB, Usage, figures, limit_of, sharers, usages
-from jaxcheck.frameworks.jax.rules.memory import fraction_in_force, on_demand, preallocates
+from jaxcheck.frameworks.jax.reservation import fraction_in_force, preallocates
+from jaxcheck.frameworks.jax.rules.memory import on_demand
 from jaxcheck.model.backends import LABELS
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.snapshot import Shortage

@@ -2,44 +2,18 @@
 
 from __future__ import annotations
 
-import math
-import re
 from collections.abc import Iterator
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.gpus import shares_system_memory
 from jaxcheck.cuda.memory import CONTEXT_MIB, SMALL_GPU_MIB, Budget, bar, budgets, holders
-from jaxcheck.frameworks.jax.tables import DEFAULT_FRACTION, ON_DEMAND_ALLOCATORS, PREALLOCATE_OFF
+from jaxcheck.frameworks.jax.reservation import fraction_in_force, preallocates
+from jaxcheck.frameworks.jax.tables import DEFAULT_FRACTION
 from jaxcheck.model.fix import Fix
-from jaxcheck.model.snapshot import Variable
-from jaxcheck.model.variables import ALLOCATOR, FRACTION, PREALLOCATE
+from jaxcheck.model.variables import FRACTION, PREALLOCATE
 from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
 from jaxcheck.reasoning.remedies import change_variable, set_by_code, variable_fix
 from jaxcheck.reasoning.wording import Detail, setting, who_set
-
-from .memory_settings import as_number, fraction_variables
-
-
-def fraction_in_force(case: Case) -> tuple[float, Variable | None]:
-    flags = case.variable("XLA_FLAGS")
-    if flags and (
-        policy := re.search(r"--xla_gpu_memory_fraction_policy=(\d*\.?\d+)", flags.value)
-    ):
-        return float(policy[1]), flags
-    for variable in reversed(fraction_variables(case)):
-        if (number := as_number(variable.value)) and 0 < number < math.inf:
-            return number, variable
-    return DEFAULT_FRACTION, None
-
-
-def preallocates(case: Case) -> bool:
-    as_needed = case.value(ALLOCATOR).lower() in ON_DEMAND_ALLOCATORS
-    unified = case.value("TF_FORCE_UNIFIED_MEMORY").lower() in ("1", "true")
-    return not (case.value(PREALLOCATE) in PREALLOCATE_OFF or as_needed or unified)
-
-
-def memory_share(case: Case) -> float:
-    return fraction_in_force(case)[0] if preallocates(case) else 0
 
 
 def _arithmetic(case: Case, budget: Budget, fraction: float) -> list[str]:

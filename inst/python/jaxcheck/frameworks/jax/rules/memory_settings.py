@@ -7,35 +7,21 @@ import re
 from collections.abc import Iterator
 
 from jaxcheck.cuda.case import Case
+from jaxcheck.frameworks.jax.reservation import as_number, fraction_variables
 from jaxcheck.frameworks.jax.signatures import OF_ALLOCATOR
 from jaxcheck.frameworks.jax.tables import (
     ALLOCATORS,
-    NEW_FRACTION_FROM,
     NEWEST_KNOWN,
     PREALLOCATE_OFF,
 )
-from jaxcheck.model.snapshot import Variable
 from jaxcheck.model.steps import FIRST_WORK, Step
-from jaxcheck.model.variables import ALLOCATOR, FRACTION, NEW_FRACTION, PREALLOCATE
+from jaxcheck.model.variables import ALLOCATOR, PREALLOCATE
 from jaxcheck.model.versions import older
 from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
 from jaxcheck.reasoning.remedies import change_variable, set_by_code
 from jaxcheck.reasoning.wording import listed, setting, who_set
 
 _PLUGIN_STOPS = "so its CUDA plugin does not start"
-
-
-def fraction_variables(case: Case) -> list[Variable]:
-    """Those that are set, and that this jaxlib reads."""
-    names = (FRACTION,) if older(case.lib_version, NEW_FRACTION_FROM) else (FRACTION, NEW_FRACTION)
-    return [variable for name in names if (variable := case.variable(name)) and variable.value]
-
-
-def as_number(text: str) -> float | None:
-    try:
-        return float(text)
-    except ValueError:
-        return None
 
 
 @rule("settings", for_gpu=True)

@@ -1,0 +1,48 @@
+"""How much of a GPU JAX takes, going by its variables."""
+
+from __future__ import annotations
+
+import math
+import re
+
+from jaxcheck.cuda.case import Case
+from jaxcheck.model.snapshot import Variable
+from jaxcheck.model.variables import ALLOCATOR, FRACTION, NEW_FRACTION, PREALLOCATE
+from jaxcheck.model.versions import older
+
+from .tables import DEFAULT_FRACTION, NEW_FRACTION_FROM, ON_DEMAND_ALLOCATORS, PREALLOCATE_OFF
+
+
+def fraction_variables(case: Case) -> list[Variable]:
+    """Those that are set, and that this jaxlib reads."""
+    names = (FRACTION,) if older(case.lib_version, NEW_FRACTION_FROM) else (FRACTION, NEW_FRACTION)
+    return [variable for name in names if (variable := case.variable(name)) and variable.value]
+
+
+def as_number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def fraction_in_force(case: Case) -> tuple[float, Variable | None]:
+    flags = case.variable("XLA_FLAGS")
+    if flags and (
+        policy := re.search(r"--xla_gpu_memory_fraction_policy=(\d*\.?\d+)", flags.value)
+    ):
+        return float(policy[1]), flags
+    for variable in reversed(fraction_variables(case)):
+        if (number := as_number(variable.value)) and 0 < number < math.inf:
+            return number, variable
+    return DEFAULT_FRACTION, None
+
+
+def preallocates(case: Case) -> bool:
+    as_needed = case.value(ALLOCATOR).lower() in ON_DEMAND_ALLOCATORS
+    unified = case.value("TF_FORCE_UNIFIED_MEMORY").lower() in ("1", "true")
+    return not (case.value(PREALLOCATE) in PREALLOCATE_OFF or as_needed or unified)
+
+
+def memory_share(case: Case) -> float:
+    return fraction_in_force(case)[0] if preallocates(case) else 0
