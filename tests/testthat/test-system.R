@@ -104,7 +104,7 @@ test_that("a GPU of any make is noticed, even with no driver, and a server's scr
   lacks <- function(file, text = "", system = systems$linux) {
     system$root <- withr::local_tempdir()
     path <- file.path(system$root, file)
-    dir.create(dirname(path), recursive = TRUE)
+    for (folder in c(file.path(system$root, "dev"), dirname(path))) dir.create(folder, FALSE, TRUE)
     writeLines(text, path)
     lacks_any_gpu(system)
   }
