@@ -1,0 +1,86 @@
+"""What training takes, and the part of it that can be counted without a compiler."""
+
+from __future__ import annotations
+
+import importlib
+import math
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from .rollback import rolled_back
+
+
+class Footprint(NamedTuple):
+    """In bytes. None is unknown."""
+
+    weights: int
+    optimizer: int | None = None
+    working: int | None = None
+    batch: int = 0  # one batch of data. `working` includes it
+    dataset: int = 0  # all the samples that were given
+    convolves: bool = False
+    compiled: bool = False  # if not, the total is a lower bound
+
+    @property
+    def total(self) -> int:
+        return self.weights + (self.optimizer or 0) + (self.working or 0)
+
+    def state(self) -> Footprint:
+        """As if it had been compiled for a batch of no samples."""
+        return Footprint(self.weights, self.optimizer, 0, compiled=True)
+
+
+def size_of(arrays: Iterable[Any]) -> int:
+    """Of anything with a shape and a type. What is listed twice counts once."""
+    distinct = {id(array): array for array in arrays}.values()
+    return sum(math.prod(array.shape) * _bits(str(array.dtype)) // 8 for array in distinct)
+
+
+def _bits(dtype: str) -> int:
+    digits = re.search(r"\d+", dtype)
+    return int(digits[0]) if digits else 8
+
+
+def variables_of(model: Any) -> list[Any]:
+    return [*model.variables, *getattr(model.optimizer, "variables", ())]
+
+
+def new_optimizer(optimizer: Any, **changes: Any) -> Any:
+    """An unbuilt one of the same kind. Where the loss is scaled, the inner one is changed."""
+    keras = importlib.import_module("keras")
+    if isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
+        return type(optimizer)(new_optimizer(optimizer.inner_optimizer, **changes))
+    # A schedule takes no memory, and a custom one may not be serialisable.
+    vars(optimizer)["_learning_rate"] = keras.Variable(0.001, trainable=False)
+    return type(optimizer).from_config({**optimizer.get_config(), **changes})
+
+
+def lower_bound(model: Any) -> Footprint | None:
+    """Weights and optimizer state, on any backend. None if the weights have no shapes yet."""
+    if not model.built:
+        return None
+    try:
+        slots = _optimizer_size(model)
+    except Exception:  # an optimizer can do anything as it builds; the weights are still a bound
+        slots = None
+    return Footprint(size_of(model.variables), slots)
+
+
+def _optimizer_size(model: Any) -> int:
+    if model.optimizer.built:
+        return size_of(model.optimizer.variables)
+    keras = importlib.import_module("keras")
+    with rolled_back(model):
+        optimizer = new_optimizer(model.optimizer)
+        inner = getattr(optimizer, "inner_optimizer", optimizer)
+        add_variable = inner.add_variable
+
+        def add_without_value(*arguments: Any, **keywords: Any) -> Any:
+            with keras.StatelessScope(initialize_variables=False):
+                return add_variable(*arguments, **keywords)
+
+        # The scope cannot cover all of build(), where Nadam makes a variable from a number.
+        vars(inner)["add_variable"] = add_without_value
+        optimizer.build(model.trainable_variables)
+        return size_of(optimizer.variables)

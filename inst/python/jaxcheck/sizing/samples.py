@@ -1,0 +1,103 @@
+"""The shape and type of one sample, from the model or from the data."""
+
+from __future__ import annotations
+
+import importlib
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from jaxcheck.model.errors import UsageError
+
+from .rollback import rolled_back
+from .unknown import CannotTellError
+
+
+@dataclass(frozen=True)
+class Layout:
+    """An array without its values. The first axis counts samples. R sends its arrays as these."""
+
+    shape: tuple[int | None, ...]
+    dtype: str
+
+
+class Data(NamedTuple):
+    """Each part is a Layout, a tuple or dict of them, or None."""
+
+    x: Any
+    y: Any = None
+    sample_weight: Any = None
+    batched: bool = False  # it came from a dataset, which has a batch size of its own
+
+
+def data_of(x: Any, y: Any) -> Data:
+    keras = importlib.import_module("keras")
+    if hasattr(x, "element_spec"):  # tf.data
+        batch = x.element_spec
+    elif isinstance(x, keras.utils.PyDataset):
+        with rolled_back(x):  # it may shuffle or augment
+            batch = x[0]
+    else:
+        return Data(_layouts(x, "x"), _layouts(y, "y"))
+    if y is not None:
+        raise UsageError("`x` is a dataset, which holds the targets too. Leave `y` out.")
+    x, y, sample_weight = keras.utils.unpack_x_y_sample_weight(_layouts(batch, "x"))
+    return Data(x, y, sample_weight, batched=True)
+
+
+def _layouts(data: Any, name: str) -> Any:
+    if data is None:
+        return None
+    if isinstance(data, dict) and data:
+        return {key: _layouts(part, name) for key, part in data.items()}
+    if isinstance(data, (list, tuple)) and data:
+        return tuple(_layouts(part, name) for part in data)  # as fit() passes lists on
+    shape = getattr(data, "shape", ())
+    if getattr(shape, "rank", 0) is None:
+        raise CannotTellError(f"The dataset does not know its shapes. Give arrays as `{name}`.")
+    if len(shape) == 0:
+        raise UsageError(
+            f"`{name}` must hold arrays with one row for each sample, or be a batched tf.data "
+            f"dataset or PyDataset. It holds a value of type {type(data).__name__}."
+        )
+    kind = f"{type(data).__module__}.{type(data).__name__}".lower()
+    if "sparse" in kind or "ragged" in kind or getattr(data, "sparse", False) is True:
+        raise CannotTellError("The memory for sparse or ragged data depends on its values.")
+    return Layout(tuple(None if n is None else int(n) for n in shape), _dtype(data, name))
+
+
+def _dtype(array: Any, name: str) -> str:
+    """As it reaches the step: fit() casts every float to Keras's default type."""
+    keras = importlib.import_module("keras")
+    given = getattr(array, "dtype", "float")  # a data frame has one for each column
+    dtype = str(getattr(given, "name", given)).removeprefix("torch.")
+    if "float" in dtype:
+        return str(keras.config.floatx())
+    if not dtype.startswith(("int", "uint", "bool", "complex")):
+        raise CannotTellError(f"`{name}` holds {dtype} values, and JAX takes only numbers.")
+    return dtype
+
+
+def with_inputs(data: Data, model: Any) -> Data:
+    """With `x` from the model if none was given, and every axis but the first of known size."""
+    keras = importlib.import_module("keras")
+    if data.x is None:
+        graph = getattr(model, "_functional", None) or model  # a Sequential wraps its graph
+        if not isinstance(graph, keras.Function):
+            raise CannotTellError("This model does not declare the shape of its input. Give `x`.")
+        inputs = graph.input
+        data = data._replace(x=_layouts(inputs[0] if _is_lone(inputs) else inputs, "x"))
+    for layout in keras.tree.flatten((data.x, data.y, data.sample_weight)):
+        if layout and None in layout.shape[1:]:
+            raise CannotTellError(
+                f"A sample has the shape {_shape_text(layout)}, and the memory depends on what is "
+                "left open. Give arrays as `x`, with the largest samples that you will use."
+            )
+    return data
+
+
+def _is_lone(inputs: Any) -> bool:
+    return isinstance(inputs, (list, tuple)) and len(inputs) == 1
+
+
+def _shape_text(layout: Layout) -> str:
+    return f"({', '.join('?' if n is None else str(n) for n in layout.shape[1:])})"

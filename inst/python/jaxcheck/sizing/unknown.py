@@ -1,0 +1,22 @@
+"""The way out of any step that would otherwise have to guess."""
+
+from __future__ import annotations
+
+import re
+
+LONGEST_QUOTE = 200
+
+
+class CannotTellError(Exception):
+    """Its argument is the reason, as a sentence for the user."""
+
+
+def reason_of(error: Exception, doing: str) -> str:
+    if isinstance(error, CannotTellError):
+        return str(error)
+    text = str(error)
+    # Keras sets the cause in bold, amid a list of the layer's arguments.
+    causes = re.findall(r"\x1b\[1m([^\x1b]+)\x1b\[0m", text)
+    words = " ".join((causes[-1] if causes else text).split())
+    shown = words if len(words) <= LONGEST_QUOTE else words[:LONGEST_QUOTE] + "..."
+    return f"{doing} failed with {type(error).__name__}: {shown}{'.' * (shown[-1:] != '.')}"

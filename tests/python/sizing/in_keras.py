@@ -1,0 +1,266 @@
+"""Cases that need real Keras. One child runs many of them, since Keras is slow to import.
+
+python in_keras.py PREFIX runs the functions whose names start so, and prints the failures.
+"""
+
+import contextlib
+import random
+import sys
+import traceback
+from unittest import mock
+
+import keras
+import numpy as np
+from keras import layers
+
+import jaxcheck
+from jaxcheck.sizing import check, remedies, room
+from jaxcheck.sizing.ram import Ram
+from jaxcheck.sizing.samples import data_of, with_inputs
+from jaxcheck.sizing.step import Step, Variant
+
+MIB = 1 << 20
+SPARSE = "sparse_categorical_crossentropy"
+
+
+def compiled(model, loss="mse", optimizer="adam", **options):
+    model.compile(optimizer, loss, **options)
+    return model
+
+
+def stack(shape, *parts, dtype=None):
+    return keras.Sequential([keras.Input(shape, dtype=dtype), *parts])
+
+
+def wide(loss="mse", **options):
+    return compiled(stack((1024,), layers.Dense(1024, use_bias=False)), loss, **options)
+
+
+def rows(*shape, dtype="float64"):
+    """An array of any size, in one element's memory."""
+    return np.broadcast_to(np.zeros((), dtype), shape)
+
+
+def once(*arguments, **keywords):
+    return jaxcheck.check_model(*arguments, search=False, **keywords)
+
+
+def with_ram(mib):
+    return mock.patch.object(room, "available_ram", lambda: Ram(mib * MIB))
+
+
+def cannot_tell(answer, words):
+    assert answer.fits is None and words in answer.reason, answer
+    assert answer.lower_bound and answer.largest_batch is None
+
+
+@contextlib.contextmanager
+def misuse(words):
+    try:
+        yield
+    except jaxcheck.UsageError as error:
+        assert words in str(error), error
+    else:
+        raise AssertionError(f"no error about {words}")
+
+
+class Noisy(keras.Model):
+    """Makes layers and draws random numbers only when it is built."""
+
+    def build(self, shape):
+        self.scale = random.random() + np.random.rand()
+        self.parts = [layers.Dense(8), layers.BatchNormalization(), layers.Dropout(0.5)]
+
+    def call(self, x, training=False):
+        x = self.parts[1](self.parts[0](x), training=training)
+        return self.parts[2](x, training=training) * self.scale
+
+
+def jax_a_seeded_run_is_the_same_with_checks_between_its_steps():
+    def run(between):
+        keras.utils.clear_session()
+        keras.utils.set_random_seed(1)
+        x, y = np.random.rand(16, 4), np.random.rand(16, 8)
+        model = compiled(Noisy(), optimizer="nadam", metrics=["mae"])
+        for _ in range(2):
+            before = (model.built, model.optimizer.built, model.train_function, set(vars(model)))
+            between(model, x, y)
+            after = (model.built, model.optimizer.built, model.train_function, set(vars(model)))
+            assert before == after
+            losses = model.fit(x, y, batch_size=8, verbose=0).history["loss"]
+        variables = (*model.variables, *model.optimizer.variables, *model.metrics_variables)
+        values = [(v.path, v.numpy().tolist()) for v in variables]
+        return values, float(losses[0]), layers.Dense(1).name, random.random(), np.random.rand()
+
+    def checks(model, x, y):
+        assert once(model, 8, x, y).fits
+        step = Step(model, data_of(x, y), room.jax_device())
+        step.footprint(8, Variant(change=remedies.mix_precision))
+        cannot_tell(once(model, 8, x, rows(16, 3)), "failed with")
+
+    assert run(checks) == run(lambda *_: None)
+
+
+def jax_an_interrupt_leaves_the_model_as_it_was():
+    model = wide()
+    interrupt = mock.patch.object(Step, "_plan", side_effect=KeyboardInterrupt)
+    with interrupt, contextlib.suppress(KeyboardInterrupt):
+        once(model)
+    assert not model.optimizer.built and len(model.optimizer.variables) == 2
+    assert model.train_function is None
+
+
+def jax_a_model_of_terabytes_is_never_allocated():
+    model = compiled(keras.Sequential([layers.Dense(1 << 20, use_bias=False)]))
+    answer = jaxcheck.check_model(model, 32, rows(10**6, 1 << 20))
+    assert (answer.fits, answer.largest_batch, answer.remedies) == (False, 0, ())
+    assert answer.weights == 4 << 40 and 0 < answer.optimizer - (8 << 40) < 100
+    assert not model.built and not model.layers[0].weights
+
+
+def jax_a_batch_too_large_to_compile_does_not_fit():
+    answer = jaxcheck.check_model(wide(), 2**31 - 1)
+    assert answer.fits is False and answer.lower_bound and answer.largest_batch > 1000, answer
+
+
+def jax_state_counts_once_and_frozen_weights_have_no_slots():
+    model = stack((1024,), *(layers.Dense(1024, use_bias=False) for _ in range(4)))
+    for layer in model.layers[:3]:
+        layer.trainable = False
+    answer = once(compiled(model), 1)
+    assert (answer.weights, answer.optimizer // MIB) == (16 * MIB, 8)
+    assert 0 < answer.working < 9 * MIB  # a second copy of the state would be 24
+
+
+def jax_targets_follow_from_the_losses():
+    a, b = keras.Input((7,), dtype="int32", name="a"), keras.Input((3,), name="b")
+    words = layers.Dense(50, name="words")(layers.Embedding(50, 4)(a))
+    score = layers.Dense(2, name="score")(b)
+    x = {"a": rows(5, 7, dtype="int32"), "b": rows(5, 3)}
+    y = {"words": rows(5, 7, dtype="int64"), "score": rows(5, 2)}
+    losses = {"words": keras.losses.SparseCategoricalCrossentropy(), "score": "mse"}
+    listed = compiled(keras.Model([a, b], [words, score]), losses)
+    named = compiled(keras.Model({"a": a, "b": b}, {"words": words, "score": score}), losses)
+    given = once(listed, 64, list(x.values()), list(y.values()))
+    assert given.fits and once(listed, 64).needed == given.needed
+    assert once(named, 64).needed == once(named, 64, x, y).needed
+
+
+def jax_what_the_model_leaves_open_is_asked_for():
+    cannot_tell(once(compiled(stack((None, 3), layers.Dense(1)))), "(?, 3)")
+    cannot_tell(once(compiled(Noisy())), "Give `x`")
+    own_loss = wide(lambda y, output: keras.ops.mean(output - y, -1))
+    cannot_tell(once(own_loss), "Give `y`")
+    assert once(own_loss, y=rows(9, 1)).fits
+    eager = once(wide(run_eagerly=True))
+    cannot_tell(eager, "run_eagerly")
+    assert eager.needed // MIB == 12
+
+
+def jax_a_dataset_gives_its_shapes():
+    class Batches(keras.utils.PyDataset):
+        def __getitem__(self, index):
+            return rows(2, 1024), rows(2, 1024)
+
+    answer = once(wide(), 64, Batches())
+    assert answer.needed == once(wide(), 64).needed and "its own batch size" in str(answer)
+    with misuse("Leave `y` out"):
+        once(wide(), 64, Batches(), rows(2, 1))
+
+
+def jax_misuse():
+    for size in (0, 2.5, float("nan"), float("inf"), "32", True, None):
+        with misuse("whole number"):
+            once(wide(), size)
+    with misuse("compile()"):
+        once(stack((1,), layers.Dense(1)))
+    with misuse("Keras 3 model"):
+        once(layers.Dense(1))
+    with misuse("generator"):
+        once(wide(), x=(batch for batch in ()))
+
+
+def jax_stacked_steps_hold_their_batches():
+    one, four = once(wide(), 1024), once(wide(steps_per_execution=4), 1024)
+    stacks = "PartialBatchList" in dir(keras.src.trainers.data_adapters.data_adapter_utils)
+    assert four.working - one.working >= 2 * 3 * 8 * MIB if stacks else four.needed == one.needed
+
+
+def jax_remedies_need_what_a_model_made_that_way_needs():
+    steps = []
+    with with_ram(1000):
+        answer = jaxcheck.check_model(wide(), 65536, progress=steps.append)
+        (remedy,) = answer.remedies
+        optimizer = keras.optimizers.Adam(gradient_accumulation_steps=remedy.steps)
+        again = once(wide(optimizer=optimizer), remedy.batch_size)
+        assert once(wide(), answer.largest_batch).fits
+    assert answer.fits is False and remedy.steps * remedy.batch_size == 65536 and len(steps) < 7
+    assert again.fits and (again.needed, again.optimizer // MIB) == (remedy.needed, 12)
+    model = wide()
+    step = Step(model, with_inputs(data_of(None, None), model), room.jax_device())
+    mixed = step.footprint(512, Variant(change=remedies.mix_precision))
+    keras.config.set_dtype_policy("mixed_float16")
+    made_so = wide()
+    keras.config.set_dtype_policy("float32")
+    assert once(made_so, 512).needed == mixed.total != once(model, 512).needed
+
+
+def jax_changed_internals_give_the_lower_bound():
+    with mock.patch.object(keras.Model, "_symbolic_build", None):
+        answer = once(wide())
+    cannot_tell(answer, "TypeError")
+    assert (answer.weights, answer.optimizer // MIB) == (4 * MIB, 8)
+
+
+def jax_a_distribution_is_not_judged():
+    model = wide()
+    with keras.distribution.DataParallel().scope():
+        cannot_tell(once(model), "several devices")
+
+
+def jax_after_a_fit_that_died():
+    model = wide()
+    healthy = once(model)
+    model.train_function = mock.Mock(side_effect=MemoryError)
+    with contextlib.suppress(Exception):
+        model.fit(rows(4, 1024), rows(4, 1024), verbose=0)
+    answer = once(model)
+    assert answer.needed == healthy.needed and answer.notes == (check._LOST_WEIGHTS,)
+    assert healthy.notes == ()
+
+
+def other_backends_give_a_lower_bound():
+    for optimizer in ("adam", "nadam"):
+        model = wide(optimizer=optimizer)
+        name = layers.Dense(1).name
+        answer = jaxcheck.check_model(model)
+        cannot_tell(answer, "only on the JAX backend")
+        assert (answer.weights, answer.optimizer // MIB) == (4 * MIB, 8) and answer.limit > 0
+        assert not model.optimizer.built and layers.Dense(1).name != name
+        model.fit(rows(4, 1024), rows(4, 1024), verbose=0)
+        assert jaxcheck.check_model(model).needed == answer.needed
+    if answer.device == "cpu":
+        with with_ram(2):
+            answer = jaxcheck.check_model(wide())
+        assert (answer.fits, answer.largest_batch) == (False, 0) and "lower bound" in str(answer)
+    print("device", answer.device)
+
+
+def tf_data_gives_its_shapes():
+    import tensorflow as tf
+
+    pairs = tf.data.Dataset.from_tensor_slices((rows(4, 9, 3), rows(4, dtype="int32"))).batch(2)
+    data = data_of(pairs, None)
+    assert (data.x.shape, data.x.dtype, data.y.dtype) == ((None, 9, 3), "float32", "int32")
+
+
+if __name__ == "__main__":
+    cases = [case for name, case in list(globals().items()) if name.startswith(tuple(sys.argv[1:]))]
+    failed = 0
+    for case in cases:
+        try:
+            case()
+        except Exception:
+            failed += 1
+            traceback.print_exc(file=sys.stdout)
+    sys.exit(failed or not cases)
