@@ -18,6 +18,8 @@ from jaxcheck.model.variables import (
     VISIBLE_DEVICES,
 )
 
+from .models import MODELS
+
 HEALTHY = "healthy"
 # Every case starts from these, so that only those about memory take much of it.
 ON_DEMAND: Mapping[str, Changes] = {
@@ -39,6 +41,7 @@ class Staged(NamedTuple):
     held: float = 0  # the share of the free memory that a second process holds
     stub: bool = False
     keras: bool = False  # Keras picks the device
+    model: str | None = None  # one of models.py, to hold check_model() against real training
 
 
 CASES = (
@@ -60,5 +63,6 @@ CASES = (
     Staged("fraction-comma", _JAX, {FRACTION: "0,5"}, "memory-fraction-invalid"),
     Staged("platforms-gpu", _JAX, {"JAX_PLATFORMS": "gpu"}, "jax-platforms-gpu"),
     Staged("no-such-device", _TORCH, {TORCH_DEVICE: "cuda:1"}, "torch-device-invalid", keras=True),
+    *(Staged(f"fit-{name}", _JAX, _UP_FRONT, takes=0.5, keras=True, model=name) for name in MODELS),
 )
 NAMES = tuple(dict.fromkeys(case.name for case in CASES))

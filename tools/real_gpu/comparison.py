@@ -12,7 +12,7 @@ from jaxcheck.model.snapshot import Snapshot
 
 from .cases import HEALTHY
 from .origin import SIMULATOR, is_right, origin_of
-from .record import Diagnosis, Outcome, Reality, Run
+from .record import Attempt, Diagnosis, Outcome, Reality, Run
 
 POOL_SLACK_MIB = 64  # rounding, and the first block of a pool that grows
 # Where only nvidia-smi can tell: it counts the context, and TensorFlow leaves a margin.
@@ -30,10 +30,9 @@ def said_by(report: Report) -> Diagnosis:
 
 
 def disagreements(run: Run, outcome: Outcome) -> list[str]:
-    real = outcome.real
+    real, simulated = outcome.real, origin_of(run) == SIMULATOR
     if not (outcome.quick and outcome.full and real):
-        return []
-    simulated = origin_of(run) == SIMULATOR
+        return [text for attempt in outcome.attempts for text in _about_fit(attempt, simulated)]
     # On a machine that has lost its GPU anyway, that cause may rightly hide the staged one.
     healthy = (o.real for o in run.outcomes if (o.case, o.backend) == (HEALTHY, outcome.backend))
     cause = outcome.cause if all(r is None or r.device == "gpu" for r in healthy) else None
@@ -47,6 +46,18 @@ def disagreements(run: Run, outcome: Outcome) -> list[str]:
         found += _about_memory(quick, real, outcome.shared)
         found += _about_work(full, real, simulated)
     return found
+
+
+def _about_fit(attempt: Attempt, simulated: bool) -> Iterator[str]:
+    """As it was said at the time: the compiler's answer cannot be had again."""
+    if attempt.trained is None:
+        if not simulated:  # the simulator cannot compile everything
+            yield f"check_model() could not tell: {attempt.reason}"
+    elif attempt.fits not in (None, attempt.trained):
+        said, did = (
+            ("does not fit", "trained") if attempt.trained else ("fits", "ran out of memory")
+        )
+        yield f"check_model() says that batch size {attempt.batch_size} {said}, but it {did}"
 
 
 def _about_start(

@@ -83,6 +83,19 @@ class Reality:
 
 
 @dataclass(frozen=True)
+class Attempt:
+    """What check_model() said of one batch size, and what fit() then did."""
+
+    batch_size: int
+    fits: Optional[bool]
+    reason: Optional[str] = None  # why it could not tell
+    needed_mib: Optional[int] = None
+    limit_mib: Optional[int] = None
+    trained: Optional[bool] = None  # False: it ran out of memory. None: it was not tried
+    peak_mib: Optional[int] = None  # by JAX's own count, which includes autotuning
+
+
+@dataclass(frozen=True)
 class Outcome:
     """One case, for one framework."""
 
@@ -96,6 +109,7 @@ class Outcome:
     quick: Optional[Diagnosis] = None
     full: Optional[Diagnosis] = None
     real: Optional[Reality] = None
+    attempts: tuple[Attempt, ...] = ()  # instead of those three, in a case about a model
 
 
 @dataclass(frozen=True)

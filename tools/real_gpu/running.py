@@ -21,11 +21,12 @@ from .clock import TimeIsUp, at_most
 from .manners import Choice, choose, is_shared, objection
 from .origin import simulator_marks
 from .record import Outcome, Run
-from .staging import CASE_SECONDS, diagnosis, memory_held, reality, staged_subject
+from .staging import CASE_SECONDS, attempts, diagnosis, memory_held, reality, staged_subject
 from .stub import MACHINES
 
 DRIVER_SECONDS = 90
 SETTLE_SECONDS = 0.5
+MODEL_POOL_MIB = 4096  # so that the batches that fill it are quick to make
 NO_TIME, INTERRUPTED = "no time was left", "the run was interrupted"
 
 Plan = Sequence[tuple[Staged, str]]
@@ -120,6 +121,11 @@ class Runner:
             self.note(place, reason=why)
             return
         subject = staged_subject(case, backend, questions.subject, choice)
+        if case.model and gpu and gpu.total_mib:
+            pool = min(case.takes, MODEL_POOL_MIB / gpu.total_mib)
+            found = attempts(case.model, pool, subject, questions.children)
+            self.note(place, attempts=found, state="ran", reason="")
+            return
         held = int(case.held * (gpu.free_mib or 0)) if gpu else 0
         with memory_held(held, subject, questions.children):
             self.note(place, quick=diagnosis(case, backend, subject, quick=True))

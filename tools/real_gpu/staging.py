@@ -16,14 +16,14 @@ from jaxcheck.cuda.releases import DRIVER_LIBRARY
 from jaxcheck.model.codec import decode
 from jaxcheck.model.options import Options
 from jaxcheck.model.subject import Subject, changed
-from jaxcheck.model.variables import VISIBLE_DEVICES
+from jaxcheck.model.variables import FRACTION, VISIBLE_DEVICES
 from jaxcheck.system.children import POLL_SECONDS, Background, Children, Mailbox
 from jaxcheck.system.probing import new_file, tail
 
 from .cases import HEALTHY, ON_DEMAND, Staged
 from .comparison import said_by
 from .manners import Choice
-from .record import Diagnosis, Reality
+from .record import Attempt, Diagnosis, Reality
 from .stub import stub_library
 from .workplace import run_child
 
@@ -96,3 +96,14 @@ def reality(backend: str, subject: Subject, children: Children, smi: str, uuid: 
     ]
     facts.update(status=result.status, output=tail(censor(result.output), 12, 300))
     return decode(Reality, facts)
+
+
+def attempts(model: str, pool: float, subject: Subject, children: Children) -> tuple[Attempt, ...]:
+    subject = subject.relaunched({FRACTION: f"{pool:.3f}"})
+    with Mailbox(new_file(children.scratch, "training")) as mailbox:
+        result = run_child("training.main", (model,), subject, children, mailbox, lambda: False)
+        lines = mailbox.read().split(b"\n")[:-1]
+    if result.status != 0:
+        raise RuntimeError(f"the training ended early: {tail(result.output, 2, 300)}")
+    found = (decode(Attempt, json.loads(line)) for line in lines)
+    return tuple(replace(a, reason=a.reason and subject.censor()(a.reason)) for a in found)

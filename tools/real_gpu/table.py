@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from .comparison import disagreements
 from .origin import HARDWARE, SIMULATOR, UNCONFIRMED
-from .record import Outcome, Reality, Run
+from .record import Attempt, Outcome, Reality, Run
 from .replay import misreadings
 
-_ROW = "{:<15} {:<10} {:<7} {:<7} {:<5} {:>15}  {:<11} {}"
+_ROW = "{:<17} {:<10} {:<7} {:<7} {:<5} {:>15}  {:<11} {}"
 HEADING = _ROW.format(
     "case", "framework", "quick", "full", "real", "MiB said/real", "worst error", ""
 ).rstrip()
@@ -26,11 +26,22 @@ def _worst_error(real: Reality) -> str:
     return f"{max(op.error or 0 for op in real.operations):.1e}" if real.operations else ""
 
 
+def _told(attempt: Attempt) -> str:
+    if attempt.trained is None:
+        return "could not tell"
+    real = attempt.peak_mib if attempt.trained else "out of memory"
+    return f"batch {attempt.batch_size}: {attempt.needed_mib}/{real}"
+
+
 def row(run: Run, outcome: Outcome) -> str:
+    if outcome.attempts:
+        verdict = "  DISAGREE" * bool(disagreements(run, outcome))
+        told = "; ".join(map(_told, outcome.attempts))
+        return f"{outcome.case:<17} {outcome.backend:<10} {told}{verdict}"
     quick, full, real = outcome.quick, outcome.full, outcome.real
     if not (quick and full and real):
         state = "FAILED" if outcome.state == "failed" else "left out"
-        return f"{outcome.case:<15} {outcome.backend:<10} {state}: {outcome.reason}"
+        return f"{outcome.case:<17} {outcome.backend:<10} {state}: {outcome.reason}"
     got = real.taken_mib if real.pool_mib is None else real.pool_mib
     figures = ("?" if mib is None else str(mib) for mib in (quick.reserves_mib, got))
     return _ROW.format(

@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 from real_gpu.anonymity import Identity, anonymous
 from real_gpu.cases import CASES
+from real_gpu.comparison import disagreements
 from real_gpu.manners import choose, objection
-from real_gpu.record import Answers, Outcome, Reality, Run, SmiAnswer, loads
+from real_gpu.record import Answers, Attempt, Outcome, Reality, Run, SmiAnswer, loads
 from real_gpu.stub import FUNCTIONS, MACHINES, stub_library
 
 from jaxcheck.model.snapshot import Gpu, GpuUser
@@ -231,3 +232,40 @@ def test_the_stub_loads_and_answers_as_a_toolkits_does(tmp_path):
     path = write(tmp_path / "libcuda.so.1", stub_library(os.uname().machine))
     code = f"import ctypes; print({{ctypes.CDLL({str(path)!r})[name](0) for name in {FUNCTIONS}}})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "{34}\n"
+
+
+@pytest.mark.cuda
+def test_check_model_is_held_against_real_training(gpu_user):
+    gpu_user.gpu = ("--gpu", "NVIDIA T4:7.5:2048:0")
+    done, run = lend(gpu_user, cached("envs/cuda13") / "bin/python", *only("fit-dense"))
+    assert (done.returncode, run.origin) == (0, "simulator"), done.stdout
+    largest, double = run.outcomes[0].attempts
+    assert (largest.fits, largest.trained, double.fits, double.trained) == (
+        True,
+        True,
+        False,
+        False,
+    )
+    assert 0 <= largest.peak_mib - largest.needed_mib <= 128  # XLA leaves a smaller rest unsplit
+    assert "/out of memory" in done.stdout
+
+
+def test_without_keras_no_model_is_said_to_agree(gpu_user, scripted_jax):
+    done, run = lend(gpu_user, scripted_jax(""), *only("fit-dense"))
+    assert (done.returncode, run.outcomes[0].reason) == (2, "Keras is not installed")
+
+
+@pytest.mark.parametrize(
+    ("fits", "trained", "complaint"),
+    [
+        (True, False, "fits, but it ran out of memory"),
+        (False, True, "does not fit, but it trained"),
+        (None, None, "could not tell"),
+        (None, False, ""),
+        (True, True, ""),
+    ],
+)
+def test_a_wrong_word_on_a_model_is_a_disagreement(fits, trained, complaint):
+    outcome = Outcome("fit-dense", "jax", "ran", attempts=(Attempt(8, fits, trained=trained),))
+    found = " ".join(disagreements(Run(outcomes=(outcome,)), outcome))
+    assert complaint in found and bool(found) == bool(complaint)
