@@ -20,7 +20,7 @@
 #' @param ... Not used. The arguments after it must be named.
 #' @param search If `FALSE`, compile only once, and look for no largest batch or remedy.
 #' @param quiet If `TRUE`, print nothing.
-#' @return Invisibly, a `jaxcheck_model_check`: a list in which sizes are bytes, and `NA` is unknown.
+#' @return Invisibly, a `jaxcheck_model_check`: a list. Sizes are bytes, and `NA` is unknown.
 #'
 #'   * `fits`: `TRUE`, `FALSE`, or `NA` with a `reason`.
 #'   * `needed`: the sum of `weights`, `optimizer` and `working`. If `lower_bound` is `TRUE`, more

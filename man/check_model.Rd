@@ -30,7 +30,7 @@ declare the whole shape of its input, and \code{y} if the loss is your own.}
 \item{quiet}{If \code{TRUE}, print nothing.}
 }
 \value{
-Invisibly, a \code{jaxcheck_model_check}: a list in which sizes are bytes, and \code{NA} is unknown.
+Invisibly, a \code{jaxcheck_model_check}: a list. Sizes are bytes, and \code{NA} is unknown.
 \itemize{
 \item \code{fits}: \code{TRUE}, \code{FALSE}, or \code{NA} with a \code{reason}.
 \item \code{needed}: the sum of \code{weights}, \code{optimizer} and \code{working}. If \code{lower_bound} is \code{TRUE}, more

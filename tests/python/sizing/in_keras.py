@@ -152,6 +152,8 @@ def jax_what_the_model_leaves_open_is_asked_for():
     own_loss = wide(lambda y, output: keras.ops.mean(output - y, -1))
     cannot_tell(once(own_loss), "Give `y`")
     assert once(own_loss, y=rows(9, 1)).fits
+    zooming = compiled(stack((8, 8, 3), layers.RandomZoom(0.1), layers.Dense(1)))
+    cannot_tell(once(zooming), "RandomZoom")
     eager = once(wide(run_eagerly=True))
     cannot_tell(eager, "run_eagerly")
     assert eager.needed // MIB == 12

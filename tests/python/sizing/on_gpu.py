@@ -29,9 +29,10 @@ def edge(held_mib, batch_size):
     model = dense()
     held = jax.device_put(np.zeros(int(held_mib) << 20, "uint8")).block_until_ready()
     peak = stats()["peak_bytes_in_use"]
-    answer = jaxcheck.check_model(model, int(batch_size))
+    answer = jaxcheck.check_model(model, 4096)
+    too_large = jaxcheck.check_model(model, int(batch_size), search=False)
     print("checked", file=sys.stderr, flush=True)
-    found = {"fits": answer.fits, "limit": answer.limit, "text": str(answer)}
+    found = {"fits": too_large.fits, "limit": answer.limit, "text": str(answer)}
     found["allocated"] = stats()["peak_bytes_in_use"] - peak
     found["needed"] = jaxcheck.check_model(model, answer.largest_batch, search=False).needed
     found["at"] = trains(model, answer.largest_batch)

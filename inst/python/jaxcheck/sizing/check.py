@@ -81,6 +81,13 @@ def _backend_of(model: Any) -> str:
     return str(keras.config.backend())
 
 
+def _why_not_compiled(model: Any) -> str:
+    for layer in model._flatten_layers():
+        if not layer.supports_jit:
+            return f"Keras does not compile a model that has a {type(layer).__name__} layer"
+    return "`run_eagerly` or `jit_compile` keeps this model from being compiled"
+
+
 class _Inquiry:
     def __init__(self, model: Any, backend: str, batch_size: int, progress: Progress) -> None:
         self.model, self.backend, self.batch_size = model, backend, batch_size
@@ -132,10 +139,7 @@ class _Inquiry:
             self.notes.append(_LOST_WEIGHTS)
         self.check_one_device()
         if model.run_eagerly or not model.jit_compile:
-            raise CannotTellError(
-                "This model runs without the compiler that would know its working memory, because "
-                "of `run_eagerly`, `jit_compile` or a layer that cannot be compiled."
-            )
+            raise CannotTellError(f"{_why_not_compiled(model)}, so its working memory is unknown.")
         if data.batched:
             self.notes.append(_OWN_BATCH)
         return Step(model, with_inputs(data, model), jax_device())

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from jaxcheck.cuda.gpus import shares_system_memory
 from jaxcheck.frameworks.jax.tables import PREALLOCATE_OFF
-from jaxcheck.model.variables import PREALLOCATE
+from jaxcheck.model.variables import ALLOCATOR, PREALLOCATE
 
 from . import card
 from .footprint import Footprint, size_of, variables_of
@@ -114,22 +114,25 @@ def _check_memory_is_its_own(name: str) -> None:
 
 
 def _in_pool(device: Any, own: int) -> Room:
+    if os.environ.get(ALLOCATOR, "").lower() not in ("", "default", "bfc", "platform"):
+        raise CannotTellError(f"The limit is not known with this {ALLOCATOR}.")
     ordinal = device.local_hardware_id
     free, total = card.free_bytes(ordinal), card.total_bytes(ordinal)
     stats = device.memory_stats() or {}  # the platform allocator keeps none, and has no pool
     in_use = max(stats.get("bytes_in_use", 0), own)
-    pool = max(stats.get("pool_bytes", 0), in_use)
-    allowed = stats.get("bytes_limit") if stats.get("pool_bytes") is not None else None
+    allowed = stats.get("bytes_limit")
+    pool = stats["pool_bytes"] if allowed else in_use
     growth = max(min(free, allowed - pool), 0) if allowed else free
     # XLA's working memory is one buffer, so of the free pieces only the largest is sure to serve.
     sure_growth = max(min(growth, free - LIBRARIES), 0)
-    block = stats.get("largest_free_block_bytes") or _largest_free_block(device, stats)
+    spans = _live_spans(device)
+    block = stats.get("largest_free_block_bytes") or _largest_free_block(spans, stats)
     largest = max(block, sure_growth)
-    others = in_use - own
+    others = max(sum(size for _, size in spans) - own, 0)
     return Room(
         "gpu",
         device.device_kind,
-        limit=pool + growth - others,
+        limit=pool + growth - (in_use - own),
         set_by="fraction" if growth < free else "card",
         others=others,
         doubt=pool - in_use + growth - largest,
@@ -138,18 +141,21 @@ def _in_pool(device: Any, own: int) -> Room:
     )
 
 
-def _largest_free_block(device: Any, stats: dict[str, int]) -> int:
-    """Older JAX does not say, but the addresses of the live arrays show the holes between them."""
+def _live_spans(device: Any) -> list[tuple[int, int]]:
+    """The address and size of each array, in order."""
+    live = filter(_is_live, importlib.import_module("jax").live_arrays(device.platform))
+    arrays = (array for array in live if array.size and array.devices() == {device})
+    return sorted({(array.unsafe_buffer_pointer(), array.nbytes) for array in arrays})
+
+
+def _largest_free_block(spans: list[tuple[int, int]], stats: dict[str, int]) -> int:
+    """Older JAX does not say, but the holes show between the live arrays."""
     if not stats.get("pool_bytes"):
         return 0
     free = stats["pool_bytes"] - stats["bytes_in_use"]
-    jax = importlib.import_module("jax")
-    live = filter(_is_live, jax.live_arrays(device.platform))
-    arrays = (array for array in live if array.size and array.devices() == {device})
-    spans = sorted({(array.unsafe_buffer_pointer(), array.nbytes) for array in arrays})
     gaps = (after - start - size for (start, size), (after, _) in zip(spans, spans[1:]))
     holes = [gap for gap in gaps if 0 < gap <= free]  # a wider one lies between two regions
-    block: int = max([free - sum(holes), *holes])
+    block = max([free - sum(holes), *holes])
     if os.environ.get(PREALLOCATE) in PREALLOCATE_OFF:  # many regions, and only one's size is known
         return min(block, max(stats["largest_alloc_size"] - stats["bytes_in_use"], 0))
     return block

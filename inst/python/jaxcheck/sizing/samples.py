@@ -57,7 +57,7 @@ def _layouts(data: Any, name: str) -> Any:
     if len(shape) == 0:
         raise UsageError(
             f"`{name}` must hold arrays with one row for each sample, or be a batched tf.data "
-            f"dataset or PyDataset. It holds a value of type {type(data).__name__}."
+            f"dataset or PyDataset. Found: {type(data).__name__}, with no rows."
         )
     kind = f"{type(data).__module__}.{type(data).__name__}".lower()
     if "sparse" in kind or "ragged" in kind or getattr(data, "sparse", False) is True:

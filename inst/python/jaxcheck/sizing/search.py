@@ -16,6 +16,7 @@ from .room import Room
 MOST_TRIES = 6
 LARGEST_TRIED = 1 << 24
 CLOSE_ENOUGH = 1.05
+WIDEST_MARGIN = 0.3  # of what is needed. Beyond it, caution has set the answer more than memory
 
 
 class Largest(NamedTuple):
@@ -40,7 +41,9 @@ def largest_batch(
     if low == 0:
         single = tried.get(1)
         return Largest(0 if single and room.holds(single) is False else None, True)
-    return Largest(low, size is None and low < LARGEST_TRIED and all(tried.values()))
+    best = tried[low] or state
+    is_sharp = room.margin(best) <= WIDEST_MARGIN * best.total
+    return Largest(low, size is None and low < LARGEST_TRIED and all(tried.values()) and is_sharp)
 
 
 def _next_size(tried: dict[int, Footprint | None], low: int, room: Room) -> int | None:

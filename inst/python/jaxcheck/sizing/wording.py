@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterator
 
@@ -27,13 +28,13 @@ _LIMITS = {
 def amount(size: int) -> str:
     if size >= 1000 * MIB:
         return f"{size / (1 << 30):,.{2 if size < 10 << 30 else 1}f} GiB"
-    return f"{size / MIB:.0f} MiB" if size >= MIB else f"{size / 1024:.0f} KiB"
+    return f"{size / MIB:.0f} MiB" if size >= MIB else f"{math.ceil(size / 1024)} KiB"
 
 
 def too_close(footprint: Footprint, room: Room) -> str:
     margin = room.margin(footprint)
     risk = f"what the figure leaves out could take {amount(margin)}"
-    if room.device == "gpu" and 2 * room.doubt > margin:
+    if room.pool and room.growing_from is None and 2 * room.doubt > margin:
         risk = "the free memory is in pieces, while the step needs most of its share in one"
     left = amount(room.limit - footprint.total)
     return f"It is too close to call: {left} would be left, but {risk}."
