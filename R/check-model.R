@@ -98,14 +98,6 @@ layouts <- function(data, name, core) {
   core$layout(as.list(dim(data) %||% length(data)), unname(dtype))
 }
 
-restore_seed <- function(seed) {
-  if (!is.null(seed)) {
-    assign(".Random.seed", seed, globalenv()) # nolint: object_name_linter.
-  } else if (exists(".Random.seed", globalenv(), inherits = FALSE)) {
-    rm(".Random.seed", envir = globalenv())
-  }
-}
-
 # A console shows one line that changes and then goes. A log gets a line for each step.
 with_status <- function(quiet, work) {
   if (quiet || is_knitting()) {

@@ -26,7 +26,8 @@ WORK = (
 )
 PEAK = (
     "import atexit, resource, runpy, sys; atexit.register(lambda: print(resource.getrusage("
-    "resource.RUSAGE_SELF).ru_maxrss // 1024, file=sys.stderr)); runpy.run_module('jaxcheck')"
+    "resource.RUSAGE_SELF).ru_maxrss // 1024, file=sys.stderr)); runpy.run_module("
+    "'jaxcheck', run_name='__main__')"
 )
 INSTALLER_VARIABLES = ("UV_", "SSL_", "HTTP_", "HTTPS_", "NO_PROXY")
 

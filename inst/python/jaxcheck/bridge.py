@@ -8,6 +8,7 @@ answers with y or n.
 
 from __future__ import annotations
 
+import gc
 import io
 import json
 import os
@@ -21,6 +22,7 @@ from typing import TYPE_CHECKING, Any
 
 if __name__ == "__main__":  # -I keeps the package's parent off the path
     sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    gc.set_threshold(200_000)  # as the command does
 
 from jaxcheck.api import (
     Report,

@@ -16,11 +16,12 @@ from jaxcheck.model.snapshot import Shortage
 from jaxcheck.model.variables import FRACTION
 from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
 from jaxcheck.reasoning.remedies import change_variable
-from jaxcheck.reasoning.wording import Detail, listed, setting, who_set
+from jaxcheck.reasoning.wording import Detail, Key, listed, setting, who_set
 
 MOST = 0.9  # of a card: a framework that may take this much is limited by the card alone
 NOTABLE = 0.1  # of a card: a desktop takes less
 HIGHEST_FRACTION = 0.95
+_LOST = Key("If that was in fit(), the model has lost its weights: create or load it again.")
 _FORECASTS = {"memory-overcommitted", "keras3-takes-all-memory"}
 _UNKNOWN = Usage(None, None, None, None, None)
 _SETS_THE_LIMIT = {
@@ -48,11 +49,13 @@ def last_error(case: Case) -> Iterator[Hypothesis]:
         cause, counted = _on_gpu(case, shortage, usage), figures(case, usage)
     else:
         return
+    on_jax = case.locks is not None and case.locks.keras_backend == "jax"
     whose = "This session's last error" if shortage.is_last else "An earlier error"
     yield propose(
         cause.id,
         cause.title,
         *cause.parts,
+        *[_LOST] * (on_jax and shortage.line.startswith("Out of memory")),
         *[f"{case.label} counts {counted}."] * bool(counted),
         f"{whose}: {shortage.line}",
         Detail("If you have made it work since, there is nothing to do."),
