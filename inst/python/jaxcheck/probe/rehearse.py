@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import importlib
 import json
 import os
@@ -44,6 +45,7 @@ def main() -> None:
 def prepare(plan_text: str) -> Rehearsal:
     """R calls this as soon as Python starts, which may be in the middle of the opening lines."""
     plan = json.loads(plan_text)
+    gc.set_threshold(200_000)  # a framework's import makes many objects, and little garbage
     with contextlib.suppress(ImportError):
         import resource
 
