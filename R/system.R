@@ -34,8 +34,9 @@ lacks_any_gpu <- function(system = this_system()) {
     "/proc/driver/nvidia", "/sys/module/nvidia"
   )
   found <- function(patterns) Sys.glob(paste0(system$root, patterns))
-  is_nvidias <- function(file) identical(or_null(readLines(file, 1)), "0x10de")
-  system$name == "Linux" && length(found("/dev")) && !length(found(signs)) && !nzchar(Sys.which("nvidia-smi")) &&
+  is_nvidias <- function(file) file.access(file, 4) == 0 && identical(readLines(file, 1), "0x10de")
+  system$name == "Linux" && length(found("/dev")) && !length(found(signs)) &&
+    !nzchar(Sys.which("nvidia-smi")) &&
     !any(vapply(found("/sys/bus/pci/devices/*/vendor"), is_nvidias, NA))
 }
 

@@ -20,9 +20,10 @@ installed, \code{"auto"} answers for JAX even if Keras has another backend, so n
 jaxcheck cannot tell. \code{skip_if_no_gpu()} skips the current testthat test unless it does.
 }
 \description{
-For \code{if}, chunk options and tests. Both functions print nothing and lock nothing. The first call
-rehearses the start-up, which takes some seconds. The answer is then reused until the session
-changes.
+For \code{if}, chunk options and tests. Both functions print nothing and lock nothing. On a Linux
+machine with no GPU of any make, they answer at once. Otherwise the first call rehearses the
+start-up, which takes some seconds, and the answer is reused until the session changes. Nothing
+is computed on the GPU: \code{\link[=diagnose]{diagnose()}} checks that too.
 }
 \examples{
 \donttest{

@@ -39,7 +39,8 @@ note_broken <- function(python_config) {
 
 # reticulate makes a folder in the user's home just to look into it.
 without_making_folders <- function(original) {
-  with_stand_ins(original, dir.create = function(...) FALSE, normalizePath = function(path, ...) path)
+  as_it_is <- function(path, ...) path
+  with_stand_ins(original, dir.create = function(...) FALSE, normalizePath = as_it_is)
 }
 
 # uv has just run that Python, so reticulate need not run it again.
