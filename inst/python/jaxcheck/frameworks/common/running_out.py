@@ -108,7 +108,9 @@ def _on_gpu(case: Case, shortage: Shortage, usage: Usage) -> Cause:
     if least > total - CONTEXT_MIB:
         return _card(case, wanted, total)
     chosen = _chosen_limit(case, shortage, usage, total)
-    if room is not None and others > NOTABLE * total and room < max(chosen, least):
+    # Others are the limit if they leave no room for a share that is both larger and large enough.
+    worthwhile = max(chosen + NOTABLE / 2 * total, least)
+    if room is not None and others > NOTABLE * total and _safe_share(room, total) <= worthwhile:
         return _others(case, usage, f"{wanted}, and {others} of the card's {total} MiB are taken.")
     if shortage.place == "driver" and case.backend == "jax" and preallocates(case):
         said = "JAX has reserved its memory, and NVIDIA's libraries need some beside that."
@@ -124,11 +126,17 @@ def _on_gpu(case: Case, shortage: Shortage, usage: Usage) -> Cause:
         )
     if not reserves and max(at_peak, asked + (usage.pool or 0)) < MOST * min(chosen, room or total):
         return _unexplained(case, f"{wanted}, for which there is room now.")
-    if chosen < MOST * total:
-        return _fraction(case, wanted, chosen, least, total, room or total - CONTEXT_MIB)
+    higher = _safe_share(room or total - CONTEXT_MIB, total)
+    if chosen < MOST * total and higher > worthwhile:
+        return _fraction(case, wanted, chosen, higher, total)
     if room is None:
         return _unexplained(case, f"{wanted}. nvidia-smi does not say who holds the memory.")
-    return _card(case, wanted, total, limit_of(case, usage))
+    return _card(case, wanted, total, min(chosen, limit_of(case, usage) or total))
+
+
+def _safe_share(room: int, total: int) -> float:
+    """In MiB: the largest round fraction that leaves NVIDIA's libraries their room."""
+    return total * min(HIGHEST_FRACTION, int((room - spare_on(total)) / total * 20) / 20)
 
 
 def _unexplained(case: Case, said: str) -> Cause:
@@ -156,11 +164,9 @@ def _others(case: Case, usage: Usage, said: str) -> Cause:
     return Cause("gpu-memory-full", title, (said, *named, Fix(fix), _smaller_batch(case)))
 
 
-def _fraction(case: Case, wanted: str, limit: int, least: int, total: int, room: int) -> Cause:
+def _fraction(case: Case, wanted: str, limit: int, share: float, total: int) -> Cause:
     said = f"{wanted}. The limit is its share of the card: {limit} of {total} MiB."
-    higher = min(HIGHEST_FRACTION, int((room - spare_on(total)) / total * 20) / 20)
-    if higher * total <= max(limit + NOTABLE / 2 * total, least):
-        return _card(case, wanted, total)
+    higher = round(share / total, 2)
     enough = "That is enough for this request; the work may go on to ask for more."
     if case.backend in _SETS_THE_LIMIT:
         fixes: tuple[Fix, ...] = (Fix(f"Raise {_SETS_THE_LIMIT[case.backend]}."),)

@@ -43,6 +43,7 @@ def ran_out(error, held, limit, *changes, others=0, named=True, started=(), coun
         (asks(12000), 9000, 18432, (), 14000, "gpu-memory-full"),
         (asks(12000), 2457, 2457, (m.variable(FRACTION, ".1"),), 14000, "gpu-memory-full"),
         (asks(3000), 2457, 2457, (m.variable(FRACTION, ".1"),), 14000, "memory-fraction-too-low"),
+        (asks(19000), 18432, 18432, (), 5000, "gpu-memory-full"),  # so the share cannot be raised
         (asks(12000), 9000, 18432, (), 0, "gpu-memory-full"),  # it has ended since
         (asks(3000), 256, 18432, (ON_DEMAND,), 0, "out-of-memory"),
         (GRAPH, 24084, 24084, (m.variable(FRACTION, ".98"),), 0, "memory-overcommitted"),
