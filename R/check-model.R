@@ -3,7 +3,8 @@
 #' Says whether a compiled keras3 model can train at a batch size, before you call `fit()`. On the
 #' JAX backend it compiles the model's own training step for shapes alone, and reads how much memory
 #' the compiler plans to use. It trains nothing, allocates no batch, and leaves the model and the
-#' random seeds as they were. Finding the largest batch takes up to six more compilations.
+#' random seeds as they were. Only what a custom layer keeps in `private` is not put back, so create
+#' such a model again before training it. The largest batch takes up to six more compilations.
 #'
 #' On TensorFlow and PyTorch, and for a model that JAX does not compile, only the weights and the
 #' optimizer's state are counted. That is a lower bound, so `fits` is `FALSE` or `NA`.
@@ -13,7 +14,8 @@
 #' were checked on a CPU and on a simulated NVIDIA driver, but never on a real GPU.
 #'
 #' @param model A Keras 3 model, after `compile()`.
-#' @param batch_size The batch size that you will give to `fit()`.
+#' @param batch_size The batch size that you will give to `fit()`. If `x` is a dataset, the default
+#'   is the size of its batches.
 #' @param x,y The data, as for `fit()`: arrays, lists of arrays, or as `x` a batched TensorFlow
 #'   dataset or a `PyDataset`. Only their shapes and types are used. Give `x` if the model does not
 #'   declare the whole shape of its input, and `y` if the loss is your own.
@@ -48,7 +50,7 @@ check_model <- function(model, batch_size = 32, x = NULL, y = NULL, ..., search 
   }
   check_flag(search, "search")
   check_flag(quiet, "quiet")
-  batch_size <- check_batch_size(batch_size)
+  batch_size <- if (!missing(batch_size)) check_batch_size(batch_size)
   if (missing(model) || !is_python_object(model)) {
     stop_usage("`model` must be a keras3 model that was created or loaded in this session.")
   }
@@ -70,7 +72,8 @@ check_model <- function(model, batch_size = 32, x = NULL, y = NULL, ..., search 
 check_batch_size <- function(value) {
   most <- .Machine$integer.max
   if (!is.numeric(value) || !isTRUE(value >= 1 & value <= most & value == round(value))) {
-    stop_usage(sprintf("`batch_size` must be a whole number from 1 to %d.", most))
+    rule <- sprintf("`batch_size` must be a whole number from 1 to %d.", most)
+    stop_usage(paste(rule, "Give data by name, as `x`."))
   }
   as.integer(value)
 }
@@ -84,6 +87,9 @@ is_python_object <- function(x) {
 layouts <- function(data, name, core) {
   if (is.null(data) || is_python_object(data)) {
     return(data)
+  }
+  if (is.data.frame(data)) {
+    stop_usage(sprintf("`%s` is a data frame. Make it a matrix, with as.matrix().", name))
   }
   if (is.list(data) && length(data)) {
     return(lapply(data, layouts, name, core))

@@ -17,7 +17,8 @@ check_model(
 \arguments{
 \item{model}{A Keras 3 model, after \code{compile()}.}
 
-\item{batch_size}{The batch size that you will give to \code{fit()}.}
+\item{batch_size}{The batch size that you will give to \code{fit()}. If \code{x} is a dataset, the default
+is the size of its batches.}
 
 \item{x, y}{The data, as for \code{fit()}: arrays, lists of arrays, or as \code{x} a batched TensorFlow
 dataset or a \code{PyDataset}. Only their shapes and types are used. Give \code{x} if the model does not
@@ -46,7 +47,8 @@ than that is needed.
 Says whether a compiled keras3 model can train at a batch size, before you call \code{fit()}. On the
 JAX backend it compiles the model's own training step for shapes alone, and reads how much memory
 the compiler plans to use. It trains nothing, allocates no batch, and leaves the model and the
-random seeds as they were. Finding the largest batch takes up to six more compilations.
+random seeds as they were. Only what a custom layer keeps in \code{private} is not put back, so create
+such a model again before training it. The largest batch takes up to six more compilations.
 }
 \details{
 On TensorFlow and PyTorch, and for a model that JAX does not compile, only the weights and the

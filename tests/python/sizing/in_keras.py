@@ -165,13 +165,15 @@ def jax_a_dataset_gives_its_shapes():
             return rows(2, 1024), rows(2, 1024)
 
     answer = once(wide(), 64, Batches())
-    assert answer.needed == once(wide(), 64).needed and "its own batch size" in str(answer)
+    assert answer.needed == once(wide(), 64).needed and "batch size, which is 2" in str(answer)
+    assert once(wide(), None, Batches()).batch_size == 2
+    assert "has 2 rows" in str(once(wide(), 64, rows(2, 1024)))
     with misuse("Leave `y` out"):
         once(wide(), 64, Batches(), rows(2, 1))
 
 
 def jax_misuse():
-    for size in (0, 2.5, float("nan"), float("inf"), "32", True, None):
+    for size in (0, 2.5, float("nan"), float("inf"), "32", True):
         with misuse("whole number"):
             once(wide(), size)
     with misuse("compile()"):
@@ -254,6 +256,11 @@ def tf_data_gives_its_shapes():
     pairs = tf.data.Dataset.from_tensor_slices((rows(4, 9, 3), rows(4, dtype="int32"))).batch(2)
     data = data_of(pairs, None)
     assert (data.x.shape, data.x.dtype, data.y.dtype) == ((None, 9, 3), "float32", "int32")
+    assert data.rows == data_of(pairs.map(lambda *pair: pair).prefetch(1), None).rows == 2
+    windows = keras.utils.timeseries_dataset_from_array(rows(9, 3), rows(9), 5, batch_size=4)
+    model = keras.Sequential([keras.Input((5, 3)), keras.layers.Dense(1)])
+    data = with_inputs(data_of(windows, None), model)
+    assert (data.rows, data.x.shape[1:]) == (4, (5, 3))
 
 
 if __name__ == "__main__":

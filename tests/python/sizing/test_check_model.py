@@ -7,7 +7,7 @@ import pytest
 
 import jaxcheck
 from jaxcheck.render.rows import width_of
-from jaxcheck.sizing.check import _LOST_WEIGHTS, _OWN_BATCH
+from jaxcheck.sizing.check import _LOST_WEIGHTS
 from jaxcheck.sizing.footprint import Footprint
 from jaxcheck.sizing.ram import Ram, on_linux
 from jaxcheck.sizing.remedies import Remedy
@@ -115,7 +115,7 @@ def test_the_longest_answer_takes_one_screen():
     answer = jaxcheck.ModelCheck(
         "a{name}\n" * 20, "jax", 4096, None, too_close(needing(8.9 * GIB), room),
         weights=GIB, optimizer=2 * GIB, working=int(6.9 * GIB), lower_bound=False, room=room,
-        largest_batch=3072, larger_may_fit=True, notes=(_LOST_WEIGHTS, _OWN_BATCH),
+        largest_batch=3072, larger_may_fit=True, notes=(_LOST_WEIGHTS, "`x` has 9 rows."),
         remedies=(
             Remedy("accumulation", 2048, GIB, steps=2),
             Remedy("mixed-precision", 4096, GIB),

@@ -17,16 +17,15 @@ from .footprint import Footprint, lower_bound
 from .remedies import remedies
 from .result import Answer
 from .room import Room, has_lost_weights, jax_device, room_for
-from .samples import data_of, with_inputs
+from .samples import Data, data_of, with_inputs
 from .search import largest_batch
 from .step import AS_IT_IS, Step, Variant
 from .unknown import CannotTellError, reason_of
 from .wording import rows, too_close
 
 Progress = Callable[[str], None]
-LARGEST_BATCH = 2**31 - 1
+USUAL_BATCH, LARGEST_BATCH = 32, 2**31 - 1
 _LOST_WEIGHTS = "A fit() that failed has lost the weights. Create or load the model again."
-_OWN_BATCH = "A dataset sets its own batch size. Make sure that it is the one checked here."
 
 
 class ModelCheck(Answer):
@@ -44,7 +43,7 @@ class ModelCheck(Answer):
 
 def check_model(
     model: Any,
-    batch_size: int = 32,
+    batch_size: int | None = None,
     x: Any = None,
     y: Any = None,
     *,
@@ -53,12 +52,13 @@ def check_model(
 ) -> ModelCheck:
     """Say whether a compiled Keras 3 model has the memory to train at `batch_size`.
 
+    By default that is the size of a dataset's batches, if `x` is one, and otherwise 32.
     Only the shapes and types of `x` and `y` are used, and by default the model gives them. Nothing
     is printed, trained or changed. With `search=False` there is one compilation, and so no largest
     batch or remedy. `progress` is called with a few words before each compilation.
     Raises UsageError for arguments that make no sense.
     """
-    batch_size = _checked_batch_size(batch_size)
+    batch_size = None if batch_size is None else _checked_batch_size(batch_size)
     backend = _backend_of(model)
     gc.collect()  # a model that was dropped holds its memory until then
     inquiry = _Inquiry(model, backend, batch_size, progress or (lambda _: None))
@@ -68,7 +68,9 @@ def check_model(
 def _checked_batch_size(value: Any) -> int:
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not (is_number and 1 <= value <= LARGEST_BATCH and value == int(value)):
-        raise UsageError(f"`batch_size` must be a whole number from 1 to {LARGEST_BATCH}.")
+        raise UsageError(
+            f"`batch_size` must be a whole number from 1 to {LARGEST_BATCH}. Name the data `x`."
+        )
     return int(value)
 
 
@@ -89,8 +91,9 @@ def _why_not_compiled(model: Any) -> str:
 
 
 class _Inquiry:
-    def __init__(self, model: Any, backend: str, batch_size: int, progress: Progress) -> None:
-        self.model, self.backend, self.batch_size = model, backend, batch_size
+    def __init__(self, model: Any, backend: str, asked: int | None, progress: Progress) -> None:
+        self.model, self.backend = model, backend
+        self.asked, self.batch_size = asked, asked or USUAL_BATCH
         self.progress = progress
         self.notes: list[str] = []
 
@@ -140,9 +143,22 @@ class _Inquiry:
         self.check_one_device()
         if model.run_eagerly or not model.jit_compile:
             raise CannotTellError(f"{_why_not_compiled(model)}, so its working memory is unknown.")
-        if data.batched:
-            self.notes.append(_OWN_BATCH)
+        self.compare_sizes(data)
         return Step(model, with_inputs(data, model), jax_device())
+
+    def compare_sizes(self, data: Data) -> None:
+        """fit() takes a dataset's batches as they come, and from an array no more than it has."""
+        if data.batched and self.asked is None:
+            if data.rows is None:
+                raise CannotTellError(
+                    "This dataset does not say its batch size. Give `batch_size`."
+                )
+            self.batch_size = data.rows
+        elif data.batched and data.rows != self.batch_size:
+            own = f", which is {data.rows}" * bool(data.rows)
+            self.notes.append(f"fit() would use the dataset's own batch size{own}.")
+        elif not data.batched and data.rows and data.rows < self.batch_size:
+            self.notes.append(f"`x` has {data.rows} rows. This is for data with a full batch.")
 
     def judged(self, footprint: Footprint | None, room: Room | None, reason: str) -> ModelCheck:
         fits = room.holds(footprint) if room and footprint else None

@@ -23,7 +23,7 @@ def layout(shape: list[int], dtype: str) -> Layout:
 
 
 def answer(
-    model: Any, batch_size: int, x: Any, y: Any, search: bool, progress: Progress | None
+    model: Any, batch_size: int | None, x: Any, y: Any, search: bool, progress: Progress | None
 ) -> str:
     """JSON, since older reticulate turns a Python integer above 2^31 into -1."""
     try:

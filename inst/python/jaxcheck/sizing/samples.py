@@ -27,6 +27,7 @@ class Data(NamedTuple):
     y: Any = None
     sample_weight: Any = None
     batched: bool = False  # it came from a dataset, which has a batch size of its own
+    rows: int | None = None  # in one batch of a dataset, or in all of an array
 
 
 def data_of(x: Any, y: Any) -> Data:
@@ -37,11 +38,24 @@ def data_of(x: Any, y: Any) -> Data:
         with rolled_back(x):  # it may shuffle or augment
             batch = x[0]
     else:
-        return Data(_layouts(x, "x"), _layouts(y, "y"))
+        inputs = _layouts(x, "x")
+        return Data(inputs, _layouts(y, "y"), rows=_rows(inputs))
     if y is not None:
         raise UsageError("`x` is a dataset, which holds the targets too. Leave `y` out.")
-    x, y, sample_weight = keras.utils.unpack_x_y_sample_weight(_layouts(batch, "x"))
-    return Data(x, y, sample_weight, batched=True)
+    inputs, y, sample_weight = keras.utils.unpack_x_y_sample_weight(_layouts(batch, "x"))
+    return Data(inputs, y, sample_weight, True, _rows(inputs) or _batched_by(x))
+
+
+def _rows(inputs: Any) -> int | None:
+    first: Layout | None = importlib.import_module("keras").tree.flatten(inputs)[0]
+    return first.shape[0] if first else None
+
+
+def _batched_by(dataset: Any) -> int | None:
+    """The size given to tf.data's last batch(). To read a batch would disturb its shuffling."""
+    while dataset is not None and not hasattr(dataset, "_batch_size"):
+        dataset = getattr(dataset, "_input_dataset", None)
+    return None if dataset is None else int(dataset._batch_size)
 
 
 def _layouts(data: Any, name: str) -> Any:
@@ -80,12 +94,17 @@ def _dtype(array: Any, name: str) -> str:
 def with_inputs(data: Data, model: Any) -> Data:
     """With `x` from the model if none was given, and every axis but the first of known size."""
     keras = importlib.import_module("keras")
-    if data.x is None:
-        graph = getattr(model, "_functional", None) or model  # a Sequential wraps its graph
-        if not isinstance(graph, keras.Function):
-            raise CannotTellError("This model does not declare the shape of its input. Give `x`.")
+    graph = getattr(model, "_functional", None) or model  # a Sequential wraps its graph
+    if isinstance(graph, keras.Function):
         inputs = graph.input
-        data = data._replace(x=_layouts(inputs[0] if _is_lone(inputs) else inputs, "x"))
+        inputs = inputs[0] if _is_lone(inputs) else inputs
+        if data.x is None:
+            data = data._replace(x=_layouts(inputs, "x"))
+        elif isinstance(data.x, Layout) and len(getattr(inputs, "shape", ())) == len(data.x.shape):
+            sizes = (given or declared for given, declared in zip(data.x.shape, inputs.shape))
+            data = data._replace(x=Layout(tuple(sizes), data.x.dtype))
+    elif data.x is None:
+        raise CannotTellError("This model does not declare the shape of its input. Give `x`.")
     for layout in keras.tree.flatten((data.x, data.y, data.sample_weight)):
         if layout and None in layout.shape[1:]:
             raise CannotTellError(
