@@ -56,7 +56,11 @@ named_outright <- function(session) {
   path <- unname(session$env["RETICULATE_PYTHON"])
   if (!path %in% c(NA, "", "managed")) {
     path <- interpreter_at(path)
-    if (!file.exists(path) || runs(path, "-S")) list(python = path, forced = "RETICULATE_PYTHON")
+    # For a conda environment reticulate needs conda too, and looks for it in its own way.
+    of_conda <- dir.exists(file.path(dirname(dirname(path)), "conda-meta"))
+    if (!file.exists(path) || (!of_conda && runs(path, "-S"))) {
+      list(python = path, forced = "RETICULATE_PYTHON")
+    }
   } else if (virtual_env_leads(session)) {
     inside <- if (on_windows()) "Scripts/python.exe" else "bin/python"
     path <- interpreter_at(file.path(session$env[["VIRTUAL_ENV"]], inside))
@@ -111,7 +115,8 @@ ask_reticulate <- function(session, may, timeout, folder, status) {
   } else if (result$status != 0 && is.null(answer$error)) {
     answer$error <- sprintf("The child R crashed or quit, with status %d.", result$status)
   }
-  if (!answer$discovery %in% c("found", "not-built")) {
+  gave_up <- is.null(answer$python) && length(answer$passed_over)
+  if (gave_up || !answer$discovery %in% c("found", "not-built")) {
     output <- paste(result$output, answer$error %||% "", sep = "\n")
     answer$output <- last_lines(until_uv_ends(output))
   }
@@ -128,7 +133,9 @@ describe_choice <- function(answer, state, session) {
     # Nothing better came after it, so the broken interpreter is the thing to explain.
     chosen <- broken[1]
     answer[c("discovery", "managed")] <- list("failed", FALSE)
-    answer$forced <- if (same_python(chosen, session$env["RETICULATE_PYTHON"])) "RETICULATE_PYTHON"
+    named <- c(session$env["RETICULATE_PYTHON"], session$env["VIRTUAL_ENV"])
+    named <- c(named[1], VIRTUAL_ENV = file.path(named[[2]], "bin", "python"))
+    answer$forced <- names(Filter(function(path) same_python(chosen, path), named))
   }
   requested <- state$required_python_version
   ignored <- !is.null(requested) && !isTRUE(answer$given) && !same_python(chosen, requested)

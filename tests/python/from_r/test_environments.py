@@ -81,6 +81,22 @@ def test_ignored_requirements_and_a_choice_that_falls_through(uv_user, tmp_path)
     assert report.serious == ["python-choice-fell-through", "requirements-ignored"]
 
 
+def test_a_broken_activated_environment_is_laid_to_its_variable(uv_user, tmp_path):
+    write(tmp_path / "old/pyvenv.cfg", "")
+    write(tmp_path / "old/bin/python", "#!/bin/sh\nexit 1\n", 0o755)
+    uv_user.env["VIRTUAL_ENV"] = str(tmp_path / "old")
+    report, _ = uv_user.report("keras = FALSE, quick = TRUE")
+    assert report["snapshot"]["session"]["chosen_by"] == "VIRTUAL_ENV"
+    assert report["status"] == "error"
+
+
+def test_a_conda_environment_without_conda_is_not_taken_on_trust(uv_user):
+    uv_user.env["RETICULATE_PYTHON"] = str(cached("envs/torch-cpu/bin/python"))
+    report, _ = uv_user.report('backend = "torch", keras = FALSE, quick = TRUE')
+    assert report.serious == ["python-choice-failed"]
+    assert "RETICULATE_CONDA" in report.first["fixes"][0]["summary"]
+
+
 def test_a_forgotten_r_tensorflow(uv_user):
     uv_user.with_keras3()
     empty_environment(uv_user.home / ".virtualenvs/r-tensorflow", cpu_python())

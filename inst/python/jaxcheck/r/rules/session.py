@@ -69,6 +69,9 @@ def discovery_succeeds(case: Case) -> Iterator[Hypothesis]:
             fixes = change_variable(
                 case, named[0], None, "Unset it, or point it at a working Python."
             )
+        if "Unable to find conda binary" in session.discovery_output:
+            needs = "reticulate needs conda itself to use a conda environment."
+            fixes = (Fix(f"{needs} Put it on PATH, or name its file in RETICULATE_CONDA."),)
         yield propose(
             "python-choice-failed",
             "reticulate cannot choose a Python"
