@@ -26,6 +26,7 @@ session_request <- function(session, choice, options, folder) {
     mapped = I(session$mapped),
     is_brisk = isNamespaceLoaded("reticulate"),
     errors = I(session$errors),
+    unraised_error = session$running$unraised_error,
     what_if = I(session$what_if)
   ))
 }

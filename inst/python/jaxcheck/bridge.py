@@ -151,10 +151,12 @@ def _subject(request: dict[str, Any]) -> Subject:
     if locks := session.locks:
         locks = replace(locks, backend_error=map_text(locks.backend_error, censor))
     session = replace(session, discovery_output=censor(session.discovery_output), locks=locks)
-    if errors := [censor(text_of(b64decode(error))) for error in request["errors"]]:
+    errors = [censor(text_of(b64decode(error))) for error in request["errors"]]
+    unraised = censor(request["unraised_error"] or "")
+    if errors or unraised:
         from jaxcheck.cuda.shortage import latest_shortage
 
-        session = replace(session, shortage=latest_shortage(*errors))
+        session = replace(session, shortage=latest_shortage(errors, unraised))
     return replace(subject, session=session)
 
 

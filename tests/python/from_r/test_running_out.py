@@ -111,6 +111,14 @@ def test_tensorflow_is_limited_by_what_it_took(r_user):
     assert card.serious == ["work-too-large"] and "7200 MiB more" in card.evidence
 
 
+def test_an_error_that_jax_has_not_raised_yet_is_found(r_user):
+    r_user.env["RETICULATE_PYTHON"] = str(cpu_python())
+    work = "jax.jit(lambda x: jax.numpy.sort(jax.numpy.tile(x, 1 << 20), 0)[::1 << 20])"
+    lines = f"import jax, time; y = {work}(jax.numpy.ones((1 << 14, 1 << 10))); time.sleep(1)"
+    (report,) = looks(r_user, "jax", f'python("{lines}")', "look()")
+    assert report.serious == ["host-memory-full"]
+
+
 def test_on_the_cpu_it_is_ordinary_memory(r_user):
     r_user.env.update(RETICULATE_PYTHON=str(cpu_python()))
     started = "'jax._src.xla_bridge'"

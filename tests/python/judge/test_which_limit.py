@@ -6,6 +6,7 @@ import pytest
 
 import snapshots as m
 from jaxcheck.cuda.shortage import latest_shortage
+from jaxcheck.fixes.commands import with_commands
 from jaxcheck.judge.judging import judge
 from jaxcheck.model import snapshot as s
 from jaxcheck.render import text
@@ -25,7 +26,7 @@ def ran_out(error, held, limit, *changes, others=0, named=True, started=(), coun
     gpu = replace(m.GPU, free_mib=TOTAL - held - 400 - others, users=users * named)
     counters = (s.Counters("jax", 0, 100, 200, held, limit),) * counted
     locks = s.Locks(1, True, platform="gpu", devices=("RTX",), memory=counters, started=started)
-    session = m.session(locks=locks, shortage=latest_shortage(error))
+    session = m.session(locks=locks, shortage=latest_shortage([error]))
     return judge(m.machine(m.smi(gpus=(gpu,)), session, *changes))
 
 
@@ -41,9 +42,9 @@ def ran_out(error, held, limit, *changes, others=0, named=True, started=(), coun
         (asks(23000), 22118, TOTAL, (m.variable(FRACTION, "1.00"),), 0, "work-too-large"),
         (asks(30000), 9000, 18432, (), 14000, "work-too-large"),
         (asks(12000), 9000, 18432, (), 14000, "gpu-memory-full"),
-        (asks(12000), 2457, 2457, (m.variable(FRACTION, ".1"),), 14000, "gpu-memory-full"),
+        (asks(12000), 2457, 2457, (m.variable(FRACTION, ".1"),), 14000, "memory-fraction-too-low"),
         (asks(3000), 2457, 2457, (m.variable(FRACTION, ".1"),), 14000, "memory-fraction-too-low"),
-        (asks(19000), 18432, 18432, (), 5000, "gpu-memory-full"),  # so the share cannot be raised
+        (asks(19000), 18432, 18432, (), 5000, "memory-fraction-too-low"),
         (asks(12000), 9000, 18432, (), 0, "gpu-memory-full"),  # it has ended since
         (asks(3000), 256, 18432, (ON_DEMAND,), 0, "out-of-memory"),
         (GRAPH, 24084, 24084, (m.variable(FRACTION, ".98"),), 0, "memory-overcommitted"),
@@ -79,4 +80,18 @@ def test_another_frameworks_error_is_not_laid_on_jax():
 
 
 def test_the_error_names_its_gpu():
-    assert latest_shortage(asks(5, device=3)).device == 3
+    assert latest_shortage([asks(5, device=3)]).device == 3
+
+
+def test_where_both_limits_bind_neither_is_offered_as_the_cure():
+    (finding,) = ran_out(asks(19000), 18432, 18432, others=5000).findings
+    assert "others hold 5000 MiB" in " ".join(finding.evidence) and "pid 7" in str(finding.evidence)
+    assert not any(fix.actions for fix in finding.fixes)
+
+
+def test_a_higher_fraction_is_set_after_keras3_has_had_its_say():
+    keras3 = m.session(keras3="1.5.1", packages_loaded=("keras3",))
+    report = with_commands(ran_out(asks(3000), 2457, 2457, m.variable(FRACTION, ".1"), keras3))
+    (finding,) = (finding for finding in report.findings if finding.stage == "memory")
+    lines = finding.fixes[0].command.splitlines()
+    assert lines[-2].startswith("use_backend") and FRACTION in lines[-1]

@@ -116,7 +116,7 @@ def test_the_right_device_for_the_wrong_reason_fails_the_replay(hardware):
 
 
 def test_the_replay_judges_afresh(hardware, monkeypatch):
-    monkeypatch.setattr("jaxcheck.frameworks.jax.rules.memory.DEFAULT_FRACTION", 0.9)
+    monkeypatch.setattr("jaxcheck.frameworks.jax.reservation.DEFAULT_FRACTION", 0.9)
     assert [text.partition(",")[0] for text in complaints(hardware)] == ["default-share"]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import textwrap
+from collections.abc import Sequence
 from dataclasses import replace
 
 from jaxcheck.model.snapshot import Shortage
@@ -30,9 +31,11 @@ _RAISERS = {
 }
 
 
-def latest_shortage(last_error: str, pythons: str = "") -> Shortage | None:
-    """R does not see an error that was caught, so Python's last one may be the later."""
-    last, of_python = _shortage_in(last_error), _shortage_in(pythons)
+def latest_shortage(errors: Sequence[str], unraised: str = "") -> Shortage | None:
+    """Of the session's last error and Python's, which is the later if it was caught."""
+    last, of_python = map(_shortage_in, (*errors, "", "")[:2])
+    if last is None and (waiting := _shortage_in(unraised)):
+        return waiting
     if of_python is None or (last and last.place == "host"):
         return last
     return replace(of_python, is_last=last is not None)

@@ -50,3 +50,14 @@ def read_counters(backends: Iterable[str]) -> list[dict[str, Any]]:
                 mib = (None if count is None else round(count / 2**20) for count in counts)
                 rows.append({"backend": backend, "device": device, **dict(zip(_FIELDS, mib))})
     return rows
+
+
+def unraised_error() -> str | None:
+    """JAX computes in the background, and an error waits in the result until that is read."""
+    for array in sys.modules["jax"].live_arrays():
+        try:
+            if not array.is_deleted() and array.is_ready():
+                array.block_until_ready()
+        except RuntimeError as error:
+            return str(error)
+    return None

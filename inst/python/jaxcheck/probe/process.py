@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .counters import read_counters
+from .counters import read_counters, unraised_error
 
 _GPUS = ("gpu", "cuda", "rocm", "metal", "oneapi", "sycl")
 _KERAS_ON_TORCH = "keras.src.backend.torch."
@@ -114,4 +115,7 @@ def read_locks() -> str:
     env = dict(os.environ)
     if _device_of_keras() not in (None, env.get("KERAS_TORCH_DEVICE")):
         env.pop("KERAS_TORCH_DEVICE", None)  # it came too late
-    return json.dumps({"locks": locks, "env": env})
+    error = None
+    with contextlib.suppress(Exception):  # an old JAX lacks these
+        error = unraised_error() if started else None
+    return json.dumps({"locks": locks, "env": env, "unraised_error": error})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from jaxcheck.cuda.case import Case
@@ -11,7 +12,7 @@ from jaxcheck.cuda.usage import LARGEST_CONTEXT_MIB, Usage, figures, limit_of, s
 from jaxcheck.frameworks.jax.reservation import fraction_in_force, preallocates
 from jaxcheck.frameworks.jax.rules.memory import on_demand
 from jaxcheck.model.backends import LABELS
-from jaxcheck.model.fix import Fix
+from jaxcheck.model.fix import Action, Do, Fix
 from jaxcheck.model.snapshot import Shortage
 from jaxcheck.model.variables import FRACTION
 from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
@@ -108,10 +109,12 @@ def _on_gpu(case: Case, shortage: Shortage, usage: Usage) -> Cause:
     if least > total - CONTEXT_MIB:
         return _card(case, wanted, total)
     chosen = _chosen_limit(case, shortage, usage, total)
-    # Others are the limit if they leave no room for a share that is both larger and large enough.
-    worthwhile = max(chosen + NOTABLE / 2 * total, least)
-    if room is not None and others > NOTABLE * total and _safe_share(room, total) <= worthwhile:
-        return _others(case, usage, f"{wanted}, and {others} of the card's {total} MiB are taken.")
+    worthwhile = max(chosen + NOTABLE / 2 * total, least)  # for a larger share
+    crowded = others > NOTABLE * total
+    if crowded and room is not None and (room < chosen or chosen >= MOST * total):
+        said = f"{wanted}, and {others} of the card's {total} MiB are taken."
+        too_small = f" Its own share, {chosen} MiB, is too small as well." * (least > chosen)
+        return _others(case, usage, said + too_small)
     if shortage.place == "driver" and case.backend == "jax" and preallocates(case):
         said = "JAX has reserved its memory, and NVIDIA's libraries need some beside that."
         return Cause(
@@ -129,6 +132,8 @@ def _on_gpu(case: Case, shortage: Shortage, usage: Usage) -> Cause:
     higher = _safe_share(room or total - CONTEXT_MIB, total)
     if chosen < MOST * total and higher > worthwhile:
         return _fraction(case, wanted, chosen, higher, total)
+    if crowded and _safe_share(total - CONTEXT_MIB, total) > worthwhile:
+        return _both(case, usage, _fraction(case, wanted, chosen, higher, total))
     if room is None:
         return _unexplained(case, f"{wanted}. nvidia-smi does not say who holds the memory.")
     return _card(case, wanted, total, min(chosen, limit_of(case, usage) or total))
@@ -164,6 +169,15 @@ def _others(case: Case, usage: Usage, said: str) -> Cause:
     return Cause("gpu-memory-full", title, (said, *named, Fix(fix), _smaller_batch(case)))
 
 
+def _both(case: Case, usage: Usage, share: Cause) -> Cause:
+    """To end the other process would not help by itself, nor would a larger share."""
+    blocked = f"The share cannot be raised far enough while others hold {usage.others} MiB."
+    named = holders(case, usage.gpu) if usage.gpu else []
+    later = Fix("Once the others have ended, run diagnose() again for a larger share.")
+    said = [part for part in share.parts if isinstance(part, str)]
+    return share._replace(parts=(*said, Key(blocked), *named, _smaller_batch(case), later))
+
+
 def _fraction(case: Case, wanted: str, limit: int, share: float, total: int) -> Cause:
     said = f"{wanted}. The limit is its share of the card: {limit} of {total} MiB."
     higher = round(share / total, 2)
@@ -179,7 +193,16 @@ def _fraction(case: Case, wanted: str, limit: int, share: float, total: int) -> 
         name = variable.name if variable else FRACTION
         summary = f"Let JAX use {round(higher * total)} MiB. {enough}"
         fixes = change_variable(case, name, f"{higher:g}", summary)
+        if case.session and "keras3" in case.session.packages_loaded:
+            fixes = (_after_keras3(fixes[0]), *fixes[1:])
         if name == "XLA_FLAGS":
             fixes = (Fix(f"Raise the fraction in XLA_FLAGS to {higher:g}. {enough}"),)
     title = f"{case.label} ran out of its share of the GPU's memory"
     return Cause("memory-fraction-too-low", title, (said, *who, *fixes, _smaller_batch(case)))
+
+
+def _after_keras3(fix: Fix) -> Fix:
+    """keras3 may set the fraction as it selects JAX, which would undo a change made before."""
+    if not fix.actions or fix.actions[0].kind == Do.OPENING:
+        return fix
+    return replace(fix, actions=(Action(Do.OPENING), *fix.actions))

@@ -37,6 +37,10 @@ def _arithmetic(case: Case, budget: Budget, fraction: float) -> list[str]:
     which = f"GPU {gpu.index}" if case.gpus[1:] else "the GPU"
     spare = " That leaves too little for NVIDIA's libraries." * (reserved <= free)
     gist = f"JAX will ask for {reserved} MiB, and {which} has {free} MiB free.{spare}"
+    counters = case.locks.memory if case.locks else ()
+    taken = [row.held_mib for row in counters if row.backend == "jax" and row.held_mib]
+    if case.on_gpu_now and taken:
+        gist = f"JAX asked for {reserved} MiB of the {free} that were free, and got {taken[0]}."
     return [gist, *map(Detail, sums), *holders(case, gpu)]
 
 
