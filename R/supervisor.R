@@ -24,7 +24,6 @@ session_request <- function(session, choice, options, folder) {
     cwd = session$cwd,
     r_command = I(child_r("rehearse.R", folder)),
     mapped = I(session$mapped),
-    is_brisk = isNamespaceLoaded("reticulate"),
     errors = I(session$errors),
     unraised_error = session$running$unraised_error,
     what_if = I(session$what_if)

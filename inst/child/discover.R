@@ -115,7 +115,7 @@ attempt <- function(work, failure) {
 
 if (!install) forbid_downloads()
 record(discovery = "setup-failed")
-attempt(replay_session(session, briskly = TRUE), "setup-failed")
+attempt(replay_session(session, folder), "setup-failed")
 wrap("python_config", note_broken)
 wrap("uv_get_or_create_env", ending_with_uv)
 if (!install) {

@@ -38,7 +38,7 @@ step("opening", {
   set_variables(list(LD_LIBRARY_PATH = plan$session_loader_path))
   for (library in plan$copy_libraries) try(dyn.load(library), silent = TRUE)
   for (library in plan$preload) dyn.load(library)
-  replay_session(session, briskly = plan$is_brisk)
+  replay_session(session, folder)
   options(
     reticulate.python.beforeInitialized = before_python,
     reticulate.python.afterInitialized = after_python

@@ -36,12 +36,23 @@ with_stand_ins <- function(original, ...) {
   original
 }
 
-# `briskly` is for a child that need not prove that reticulate loads. The user's own opening lines
-# could need anything.
-replay_session <- function(session, briskly) {
+# Under another name its library is linked, with all that it needs, but does not start the package.
+matrix_would_load <- function(folder) {
+  check <- function() {
+    built <- vapply(c("Matrix", "lattice"), utils::packageDescription, "", fields = "Built")
+    link <- tempfile("matrix", folder, ".so")
+    startsWith(built, paste0("R ", getRversion()[, 1:2], ".")) &
+      file.symlink(system.file("libs", "Matrix.so", package = "Matrix", mustWork = TRUE), link) &
+      is.list(dyn.load(link))
+  }
+  isTRUE(tryCatch(all(check()), condition = function(trouble) FALSE))
+}
+
+# The user's own opening lines could need anything.
+replay_session <- function(session, folder) {
   options(c(session$options, warn = 1))
-  load <- if (briskly && !session$own_opening) load_without_matrix else loadNamespace
-  load("reticulate")
+  can_skip <- !session$own_opening && matrix_would_load(folder)
+  if (can_skip) load_without_matrix("reticulate") else loadNamespace("reticulate")
   # With this, reticulate requires ipykernel. Had it seen it on loading, it would call Positron.
   if (identical(session$front_end, "positron")) assign(".ps.ark.version", NULL, globalenv())
   if ("keras3" %in% session$loaded) {

@@ -102,7 +102,7 @@ def _diagnose(request: dict[str, Any]) -> dict[str, Any]:
 
 def _device(request: dict[str, Any]) -> dict[str, Any]:
     options = checked(decode(Options, request["options"]))
-    subject = replace(_subject(request), last_step=Step.BACKEND, is_brisk=True)
+    subject = replace(_subject(request), last_step=Step.BACKEND)
     report = published(examine(subject, options, _tell), subject.env)
     return {"device": report.device, "summary": report.summary}
 
@@ -145,7 +145,6 @@ def _subject(request: dict[str, Any]) -> Subject:
         python_env=python_env,
         mapped=tuple(request["mapped"]),
         what_if=frozenset(request["what_if"]),
-        is_brisk=request["is_brisk"],
     )
     censor = subject.censor()
     if locks := session.locks:

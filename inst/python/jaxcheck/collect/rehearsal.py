@@ -89,7 +89,6 @@ def rehearse(
         "journal": os.path.join(scratch, "journal"),
         "all_gpus": options.all_gpus,
         "last_step": subject.last_step,
-        "is_brisk": subject.is_brisk,
         "setup": subject.setup,
         "core": os.path.dirname(CORE),
         "python": subject.python,

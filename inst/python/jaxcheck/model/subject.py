@@ -34,7 +34,6 @@ class Subject:
     late_changes: Changes = field(default_factory=dict)  # made after the opening lines
     preload: tuple[str, ...] = ()
     last_step: Step | None = None  # where a rehearsal may stop
-    is_brisk: bool = False  # a copy of R need not prove that reticulate loads
 
     def child_env(self) -> dict[str, str]:
         """Variables for a child that must load libraries as this process does."""

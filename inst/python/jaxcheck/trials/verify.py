@@ -81,8 +81,7 @@ class Trials:
         children: Children,
         progress: Callable[[str], None],
     ) -> None:
-        opened = Step.OPENING in case_of(first.report.snapshot).passed
-        self.subject = replace(subject, is_brisk=subject.is_brisk or opened)
+        self.subject = subject
         self.children = children
         self.progress = progress
         self.current, self.hypotheses = first
