@@ -21,10 +21,11 @@ def targets_in(text: str) -> list[str]:
     text = re.sub(r"(?<![\w.,])(\d\d?,[0-2]|8,[679]|[37],[57]|10,3)(?![\w.])", _with_point, text)
     for part in re.split(r"(?i)[,;/|+&\n]| and | or ", text):
         part = part.strip(" \t\r\"'[]")
-        words, models = part.split(), models_in(part.upper())
+        words = part.split()
         if all(map(capability_of, words)):
             targets += words
         else:
+            models = models_in(part.upper())
             targets += models if len(set(models.values())) > 1 else [part]
     return list(dict.fromkeys(targets))
 
