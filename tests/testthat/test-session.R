@@ -39,6 +39,7 @@ test_that("keras3 loaded without JAX selected", {
     diagnose()
   })
   expect_equal(ids(report), "keras-backend-not-jax")
+  expect_equal(as.data.frame(report)$title[1], "Keras is set to tensorflow, not JAX")
   expect_true(as.data.frame(report)$verified[1])
 })
 

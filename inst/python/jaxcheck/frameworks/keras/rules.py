@@ -77,7 +77,7 @@ def backend_is_this_one(case: Case) -> Iterator[Hypothesis]:
     )
     yield propose(
         "keras-backend-not-jax" if case.backend == "jax" else "keras-backend-other",
-        f"Keras will use {backend.name}, not {case.label}",
+        f"Keras is set to {backend.name}, not {case.label}",
         *backend.evidence,
         *([f"{module} is not installed, so importing Keras fails."] if absent else []),
         *select_backend(case, case.backend),
