@@ -134,10 +134,7 @@ is_in_time <- function(report) {
 
 current_locks <- function() read_session(character(), NULL, TRUE)$running$locks
 
-lock_state <- function(locks) {
-  imported <- vapply(paste0(backend_names, "_imported"), function(name) isTRUE(locks[[name]]), NA)
-  list(is.null(locks), imported, locks$platform, length(locks$started))
-}
+lock_state <- function(locks) list(is.null(locks), unlist(locks$imported), length(locks$started))
 
 possible_edits <- function(diagnosis) {
   plan <- need_core(c(task = "edit", diagnosis))

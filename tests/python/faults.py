@@ -74,9 +74,10 @@ def ptxas11(version):
 
 
 def locked(platform):
-    others = tuple(s.Started(name, platform, (platform,)) for name in ("tensorflow", "torch"))
-    locks = s.Locks(1, True, platform=platform, devices=(platform,), started=others)
-    return session(locks=locks)
+    started = tuple(
+        s.Started(name, platform, (platform,)) for name in ("jax", "tensorflow", "torch")
+    )
+    return session(locks=s.Locks(1, ("jax",), started=started))
 
 
 def absent(name):

@@ -24,8 +24,8 @@ test_that("locks are reported without closing another", {
   expect_equal(ids(seen$first), "variable-too-late")
   expect_match(seen$first$findings[[1]]$fixes[[1]]$command, "os.environ")
   expect_false(seen$imported)
-  expect_true(seen$second$snapshot$session$locks$jax_imported)
-  expect_null(seen$second$snapshot$session$locks$platform)
+  expect_equal(seen$second$snapshot$session$locks$imported, list("jax"))
+  expect_length(seen$second$snapshot$session$locks$started, 0)
 })
 
 test_that("LD_LIBRARY_PATH in .Renviron came too late", {

@@ -125,14 +125,12 @@ def _subject(request: dict[str, Any]) -> Subject:
     if python_env is not None and (locks := session.locks):
         ours = (name for name in (*env, *python_env) if name.startswith(_READ_BY_PYTHON))
         names = set(filter(is_relevant, ours))
-        by_c = {name: env.get(name) for name in _READ_BY_C if not locks.platform}
+        by_c = {name: env.get(name) for name in _READ_BY_C if not locks.started}
         stale = sorted(name for name in names - set(by_c) if env.get(name) != python_env.get(name))
         shown = {n: env.get(n) if may_show(n, env.get(n, "")) else HIDDEN for n in stale}
         session = replace(session, unseen_changes=shown)
         python_env = changed(python_env, by_c)
-        if not (
-            locks.jax_imported or locks.started
-        ):  # the rehearsal can still be a copy of this session
+        if not ("jax" in locks.imported or locks.started):  # a copy can still stand for it
             env, python_env = changed(env, {name: python_env.get(name) for name in stale}), None
     subject = Subject(
         env=env,
@@ -148,7 +146,8 @@ def _subject(request: dict[str, Any]) -> Subject:
     )
     censor = subject.censor()
     if locks := session.locks:
-        locks = replace(locks, backend_error=map_text(locks.backend_error, censor))
+        started = tuple(replace(one, error=map_text(one.error, censor)) for one in locks.started)
+        locks = replace(locks, started=started)
     session = replace(session, discovery_output=censor(session.discovery_output), locks=locks)
     errors = [censor(text_of(b64decode(error))) for error in request["errors"]]
     unraised = censor(request["unraised_error"] or "")

@@ -225,7 +225,7 @@ def test_on_the_systems_python_an_uninstall_is_never_an_install(change):
 
 
 def test_a_restart_keeps_the_sessions_backend():
-    locks = s.Locks(1, True, keras_backend="torch", platform="cpu")
+    locks = s.Locks(1, ("jax",), "torch", (s.Started("jax", "cpu"),))
     session = m.session(keras3="1.5.1", packages_loaded=("keras3",), locks=locks, managed=True)
     torch = m.both(
         m.KERAS, m.module("torch", "/torch/__init__.py"), m.variable("KERAS_BACKEND", "torch")

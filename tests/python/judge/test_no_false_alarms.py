@@ -86,7 +86,7 @@ def test_a_rocm_machine_that_falls_back_gets_no_nvidia_advice():
 
 
 def test_a_session_on_metal():
-    session = m.session(locks=s.Locks(1, True, platform="gpu", devices=("Metal",)))
+    session = m.session(locks=s.Locks(1, ("jax",), started=(s.Started("jax", "gpu", ("Metal",)),)))
     report = judge(
         m.machine(MAC, m.package("jax-metal", "0.1.1"), session, m.options(expect="gpu"))
     )

@@ -204,7 +204,8 @@ def test_the_memory_arithmetic_is_shown():
 
 def test_the_session_is_not_counted_as_another_user_of_its_gpu():
     holding = m.gpu(free_mib=6000, users=(s.GpuUser(7, "R", 18576),))
-    assert serious(report_of(holding, m.session(locks=s.Locks(7, True, platform="gpu")))) == []
+    locks = s.Locks(7, ("jax",), started=(s.Started("jax", "gpu"),))
+    assert serious(report_of(holding, m.session(locks=locks))) == []
 
 
 def test_a_rule_that_throws_costs_only_its_own_stage(monkeypatch):

@@ -25,7 +25,7 @@ def ran_out(error, held, limit, *changes, others=0, named=True, started=(), coun
     users = (s.GpuUser(1, "R", held + 400), *[s.GpuUser(7, "python", others)] * bool(others))
     gpu = replace(m.GPU, free_mib=TOTAL - held - 400 - others, users=users * named)
     counters = (s.Counters("jax", 0, 100, 200, held, limit),) * counted
-    locks = s.Locks(1, True, platform="gpu", devices=("RTX",), memory=counters, started=started)
+    locks = s.Locks(1, ("jax",), None, (s.Started("jax", "gpu", ("RTX",)), *started), counters)
     session = m.session(locks=locks, shortage=latest_shortage([error]))
     return judge(m.machine(m.smi(gpus=(gpu,)), session, *changes))
 

@@ -37,15 +37,8 @@ def predicted_timeline(subject: Subject, snapshot: Snapshot, python_env: Env | N
     session = subject.session
     start = subject.child_env()
     if subject.python_env is not None and session and session.locks:
-        final = _carry(start, subject.python_env)
-        config = {
-            "JAX_PLATFORMS": session.locks.jax_platforms or None,
-            "JAX_DEFAULT_DEVICE": session.locks.default_device,
-        }
-        final = changed(final, config)
-        return Timeline(
-            subject, _carry(start, subject.python_env), _carry(start, subject.python_env), final, {}
-        )
+        now = _carry(start, subject.python_env)
+        return Timeline(subject, now, now, changed(now, session.locks.configured), {})
     opened = changed(_after_keras3(start, snapshot), subject.late_changes)
     by_python = {n: v for n, v in _carry(start, python_env or start).items() if start.get(n) != v}
     return Timeline(subject, start, opened, {**opened, **by_python}, {})

@@ -94,7 +94,7 @@ class Case(Facts):
 
     def _other_vendor(self) -> Vendor | None:
         """Whose accelerator the framework started on, or is set up for, if not NVIDIA's."""
-        seen = [part for part in (self.locks, self.rehearsal) if part and part.platform != "cpu"]
+        seen = [part for part in (self.started, self.rehearsal) if part and part.platform != "cpu"]
         devices = " ".join(name for part in seen for name in (part.platform or "", *part.devices))
         started = [
             v for v in self.framework.vendors if re.search(v.devices, devices, re.IGNORECASE)

@@ -10,7 +10,7 @@ from jaxcheck.model.quoting import r_name, r_string
 from jaxcheck.model.redaction import HIDDEN
 from jaxcheck.model.report import Report
 from jaxcheck.model.shells import dialect
-from jaxcheck.model.snapshot import Session, Snapshot
+from jaxcheck.model.snapshot import Locks, Session, Snapshot
 
 from .environments import environment_of
 from .installers import build_in_r, build_in_shell, managed_lines, shell_lines, system_calls
@@ -103,7 +103,7 @@ def r_lines(fix: Fix, snapshot: Snapshot) -> list[str]:
     for action in fix.actions:
         if action.kind in ON_VARIABLES:
             running = session.locks if fix.when == When.NOW else None
-            lines.append(_in_python(action, running.jax_imported) if running else _in_r(action))
+            lines.append(_in_python(action, running) if running else _in_r(action))
         elif action.kind == Do.OPENING:
             lines += opening
         elif action.kind == Do.R:
@@ -127,10 +127,10 @@ def _in_r(action: Action) -> str:
     return f"Sys.setenv({r_name(action.name)} = {r_string(action.values[0])})"
 
 
-def _in_python(action: Action, jax_imported: bool) -> str:
+def _in_python(action: Action, locks: Locks) -> str:
     """Once Python runs, only os.environ counts; once JAX is imported, only its config."""
     name, value = ascii(action.name), ascii(action.values[0]) if action.values else None
-    if action.name == "JAX_PLATFORMS" and jax_imported:
+    if action.name == "JAX_PLATFORMS" and "jax" in locks.imported:
         code = f"import jax; jax.config.update('jax_platforms', {value})"
     elif value is None:
         code = f"import os; os.environ.pop({name}, None); os.unsetenv({name})"

@@ -90,11 +90,12 @@ def _with_variable(subject: Subject, change: dict[str, str | None], relaunch: bo
         )
     if python or "PYTHONHOME" in change:
         session = replace(session, discovery="found", passed_over=())
-    if session.locks and session.locks.jax_imported:
+    if session.locks and "jax" in session.locks.imported:
         # Nothing else is fixed before XLA starts, so a rehearsal can stand for the live session.
-        env = {**subject.env, "JAX_PLATFORMS": session.locks.jax_platforms or ""}
+        env = changed(subject.env, session.locks.configured)
+        others = tuple(name for name in session.locks.imported if name != "jax")
         subject = replace(subject, env=env, python_env=None)
-        session = replace(session, locks=replace(session.locks, jax_imported=False))
+        session = replace(session, locks=replace(session.locks, imported=others))
     env = changed(subject.env, change)
     return replace(
         subject,

@@ -61,7 +61,7 @@ def _session(case: Case) -> State:
         closed = {
             case.label: case.imported,
             "Keras's backend": locks.keras_backend,
-            "the device": locks.platform,
+            "the device": case.started.platform,
         }
         parts.append(f"settled until R restarts: {listed(['Python', *filter(closed.get, closed)])}")
     else:
@@ -166,8 +166,8 @@ def _when(case: Case) -> str:
 
 def _backend(case: Case) -> State:
     seen, failure = case.rehearsal, case.failure
-    if case.locks and case.on_gpu_now:
-        return "passed", f"running on {listed(case.locks.devices)}"
+    if case.on_gpu_now:
+        return "passed", f"running on {listed(case.started.devices)}"
     if failure and failure.name == Step.BACKEND:
         return "failed", f"{_when(case)}{case.label} does not start"
     if seen is None or seen.platform is None:

@@ -19,12 +19,12 @@ def _shown(case: Case, log: Log) -> str | None:
 
 
 def device_of(case: Case, findings: Sequence[Hypothesis]) -> str:
-    locks, seen, failure = case.locks, case.rehearsal, case.failure
+    seen, failure = case.rehearsal, case.failure
     predicted = [(f.device, f.breaks) for f in findings if f.severity == "error" and f.device]
     if log := case.snapshot.log:
         return _shown(case, log) or (predicted[0][0] if predicted else "unknown")
     stands_for_session = seen and not case.settled
-    platform = (locks and locks.platform) or (seen and stands_for_session and seen.platform)
+    platform = case.started.platform or (seen and stands_for_session and seen.platform)
     if platform:
         return platform if platform in ("gpu", "cpu") else "unknown"
     if stands_for_session:
@@ -56,7 +56,7 @@ def _summary_of_text(case: Case, log: Log, findings: Sequence[Hypothesis], devic
 
 
 def _card(case: Case) -> str:
-    seen = [part for part in (case.locks, case.rehearsal) if part and part.platform == "gpu"]
+    seen = [part for part in (case.started, case.rehearsal) if part and part.platform == "gpu"]
     names = [name for part in seen for name in part.devices]
     if case.vendor:
         maker, name = case.vendor.name, next(iter(names), "GPU")
@@ -90,7 +90,7 @@ def summary_of(case: Case, findings: Sequence[Hypothesis], device: str) -> str:
             return f"{what} is not ready for a GPU."
         needs = supported_range(case)
         return f"{what} is ready for a GPU." + (f" It needs {needs}." if needs else "")
-    running = case.locks and case.locks.platform
+    running = case.started.platform
     verb = "is running" if running else "will run" if case.rehearsal or errors else "should run"
     if case.session and case.session.discovery == "not-built":
         return f"{case.label} is not installed yet."

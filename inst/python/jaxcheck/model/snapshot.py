@@ -1,12 +1,12 @@
 """Every fact that a diagnosis rests on, as plain data that round-trips through JSON.
 
-None means unknown, and `Snapshot.gaps` says why. Saved reports hold these records, so a field
-may be added, with a default, but never renamed or removed.
+None means unknown, and `Snapshot.gaps` says why. Saved reports hold these records, so a new field
+needs a default, and any other change needs a step in `reports/migrating.py`.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Optional
 
 from .options import Options
@@ -44,11 +44,12 @@ class Host:
 
 @dataclass(frozen=True)
 class Started:
-    """TensorFlow or torch, once it has chosen its device in a session."""
+    """The device that a framework has chosen in a session."""
 
     backend: str
-    platform: str
+    platform: Optional[str] = None  # None: it has not chosen yet
     devices: tuple[str, ...] = ()
+    error: Optional[str] = None  # what it has kept of a failure to start CUDA
 
 
 @dataclass(frozen=True)
@@ -78,39 +79,26 @@ class Shortage:
 
 @dataclass(frozen=True)
 class Locks:
-    """What a session that has started Python can no longer change.
-
-    `platform`, `devices` and `backend_error` are JAX's. `seen_by` gives another framework's.
-    """
+    """What a session that has started Python can no longer change."""
 
     pid: int = 0
-    jax_imported: bool = False
-    jax_platforms: Optional[str] = None
+    imported: tuple[str, ...] = ()  # the frameworks
     keras_backend: Optional[str] = None
-    platform: Optional[str] = None  # "gpu" or "cpu", once XLA has started
-    devices: tuple[str, ...] = ()
-    backend_error: Optional[str] = None
-    tensorflow_imported: bool = False
-    default_device: Optional[str] = None
-    torch_imported: bool = False
     started: tuple[Started, ...] = ()
     memory: tuple[Counters, ...] = ()
+    # A framework's options that have taken over from a variable, by that variable's name.
+    configured: dict[str, Optional[str]] = field(default_factory=dict)
 
     @property
     def on_gpu(self) -> tuple[str, ...]:
-        every = (Started("jax", self.platform or ""), *self.started)
-        return tuple(one.backend for one in every if one.platform == "gpu")
+        return tuple(one.backend for one in self.started if one.platform == "gpu")
 
     @property
     def holds_gpu(self) -> bool:
         return bool(self.on_gpu)
 
-    def seen_by(self, backend: str) -> Locks:
-        if backend == "jax":
-            return self
-        own = next((other for other in self.started if other.backend == backend), None)
-        platform, devices = (own.platform, own.devices) if own else (None, ())
-        return replace(self, platform=platform, devices=devices, backend_error=None)
+    def start_of(self, backend: str) -> Started:
+        return next((one for one in self.started if one.backend == backend), Started(backend))
 
 
 @dataclass(frozen=True)
@@ -150,13 +138,12 @@ class Session:
     requested_python: Optional[str] = None
     chosen_too_late: Optional[str] = None  # what a variable has named since Python started
     passed_over: tuple[str, ...] = ()  # interpreters that had priority, and did not run
-    others_with_jax: tuple[str, ...] = ()
     uv_version: Optional[str] = None
     not_copied: tuple[str, ...] = ()
     late_loader_path: Optional[str] = None  # LD_LIBRARY_PATH, if changed since R started
     unseen_changes: dict[str, Optional[str]] = field(default_factory=dict)  # not in os.environ
     locks: Optional[Locks] = None
-    others_with: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the other backends
+    others_with: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Pythons, by backend
     interactive: bool = True
     uv_python: Optional[str] = None  # the version that reticulate would build its environment on
     uv_loops: bool = False
@@ -164,9 +151,6 @@ class Session:
     exclude_newer: str = ""
     conflict: Optional[Conflict] = None
     shortage: Optional[Shortage] = None
-
-    def pythons_with(self, backend: str) -> tuple[str, ...]:
-        return self.others_with_jax if backend == "jax" else self.others_with.get(backend, ())
 
 
 @dataclass(frozen=True)

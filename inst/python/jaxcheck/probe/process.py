@@ -7,12 +7,19 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from .counters import read_counters, unraised_error
 
 _GPUS = ("gpu", "cuda", "rocm", "metal", "oneapi", "sycl")
 _KERAS_ON_TORCH = "keras.src.backend.torch."
+
+
+class Start(NamedTuple):
+    backend: str
+    platform: str
+    devices: list[str]
+    error: str | None = None
 
 
 def mapped_libraries() -> list[str]:
@@ -71,51 +78,50 @@ def _device_of_keras() -> str | None:
     return next(filter(None, (vars(module).get("DEFAULT_DEVICE") for module in modules)), None)
 
 
-def _started() -> Iterator[tuple[str, str, list[str]]]:
+def _jax_started() -> Iterator[Start]:
+    bridge: Any = sys.modules.get("jax._src.xla_bridge")
+    if not getattr(bridge, "_backends", None):  # only from then on does devices() read a cache
+        return
+    try:
+        devices = default_devices(bridge.devices)
+    except RuntimeError:  # the default device does not exist
+        devices = bridge.devices()
+    error = getattr(bridge, "_backend_errors", {}).get("cuda")
+    yield Start("jax", platform_of(devices[0]), [str(one.device_kind) for one in devices], error)
+
+
+def _started() -> Iterator[Start]:
     """A GPU counts once the framework holds it; the CPU, once the framework has settled for it."""
+    yield from _jax_started()
     context = _tensorflow_context()
     if getattr(context, "_physical_devices", None) is not None:
         if not context.get_visible_devices("GPU"):
-            yield "tensorflow", "cpu", ["cpu"]
+            yield Start("tensorflow", "cpu", ["cpu"])
         elif context._initialized:
-            yield "tensorflow", "gpu", tensorflow_gpus()
+            yield Start("tensorflow", "gpu", tensorflow_gpus())
     cuda: Any = sys.modules.get("torch.cuda")
     if (_device_of_keras() or "").startswith("cpu"):
-        yield "torch", "cpu", ["cpu"]
+        yield Start("torch", "cpu", ["cpu"])
     elif cuda and cuda.is_initialized():
-        yield "torch", "gpu", [cuda.get_device_name(index) for index in range(cuda.device_count())]
+        yield Start("torch", "gpu", list(map(cuda.get_device_name, range(cuda.device_count()))))
 
 
 def read_locks() -> str:
     """For a live R session. Looks only through sys.modules, so it closes no lock itself."""
-    bridge: Any = sys.modules.get("jax._src.xla_bridge")
-    # jax.devices() only reads a cache once a backend is up.
-    started = bool(getattr(bridge, "_backends", None))
-    try:
-        devices = default_devices(bridge.devices) if started else []
-    except RuntimeError:  # the default device does not exist
-        devices = bridge.devices()
-    others = list(_started())
-    on_gpu = ["jax"] * any(platform_of(device) == "gpu" for device in devices)
-    on_gpu += [backend for backend, platform, _ in others if platform == "gpu"]
+    started = list(_started())
+    options = ("jax_platforms", "jax_default_device") if "jax" in sys.modules else ()
     locks = {
         "pid": os.getpid(),
-        "jax_imported": "jax" in sys.modules,
-        "jax_platforms": jax_option("jax_platforms"),
-        "default_device": jax_option("jax_default_device"),
+        "imported": [name for name in ("jax", "tensorflow", "torch") if name in sys.modules],
         "keras_backend": keras_backend(),
-        "platform": platform_of(devices[0]) if devices else None,
-        "devices": [str(device.device_kind) for device in devices],
-        "backend_error": getattr(bridge, "_backend_errors", {}).get("cuda"),
-        "tensorflow_imported": "tensorflow" in sys.modules,
-        "torch_imported": "torch" in sys.modules,
-        "started": [dict(zip(("backend", "platform", "devices"), row)) for row in others],
-        "memory": read_counters(on_gpu),
+        "started": [one._asdict() for one in started],
+        "memory": read_counters([one.backend for one in started if one.platform == "gpu"]),
+        "configured": {name.upper(): jax_option(name) or None for name in options},
     }
     env = dict(os.environ)
     if _device_of_keras() not in (None, env.get("KERAS_TORCH_DEVICE")):
         env.pop("KERAS_TORCH_DEVICE", None)  # it came too late
     error = None
     with contextlib.suppress(Exception):  # an old JAX lacks these
-        error = unraised_error() if started else None
+        error = unraised_error() if any(one.backend == "jax" for one in started) else None
     return json.dumps({"locks": locks, "env": env, "unraised_error": error})

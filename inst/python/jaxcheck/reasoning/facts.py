@@ -6,7 +6,7 @@ import ntpath
 import posixpath
 
 from jaxcheck.model.backends import LABELS
-from jaxcheck.model.snapshot import Installation, Snapshot, Variable
+from jaxcheck.model.snapshot import Installation, Locks, Snapshot, Variable
 from jaxcheck.model.variables import entries_of
 
 
@@ -18,20 +18,19 @@ class Facts:
         self.session = snapshot.session
         self.backend = snapshot.backend
         self.label = LABELS[snapshot.backend]
-        locks = snapshot.session.locks if snapshot.session else None
-        self.locks = locks.seen_by(self.backend) if locks else None
-        self.session_holds_gpu = bool(locks and locks.holds_gpu)
-        self.imported = bool(locks and getattr(locks, f"{self.backend}_imported"))
+        self.locks = snapshot.session.locks if snapshot.session else None
+        locks = self.locks or Locks()
+        self.started = locks.start_of(self.backend)
+        self.session_holds_gpu = locks.holds_gpu
+        self.imported = self.backend in locks.imported
         # Then no copy can stand for the session, and a rehearsal shows a restarted one.
-        self.settled = self.imported and bool(
-            self.backend == "jax" or (self.locks and self.locks.platform)
-        )
+        self.settled = self.imported and bool(self.backend == "jax" or self.started.platform)
         self.python = snapshot.python
         self.rehearsal = snapshot.rehearsal
         self.installed = snapshot.installation or Installation()
         self.shows_absence = snapshot.log is None  # else what is not mentioned may still be there
         self.later = snapshot.options.expect == "gpu-later"
-        self.on_gpu_now = self.locks is not None and self.locks.platform == "gpu"
+        self.on_gpu_now = self.started.platform == "gpu"
         self.on_linux = snapshot.host.system == "Linux"
         self.on_windows = snapshot.host.system == "Windows"
         self.paths = ntpath if self.on_windows else posixpath  # a report may be read elsewhere

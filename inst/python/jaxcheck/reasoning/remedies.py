@@ -27,7 +27,7 @@ def shell_fix(summary: str, command: str | None = None) -> Fix:
 def r_fix(case: Facts, summary: str, *lines: str, open_to_python: bool = False) -> Fix:
     """R lines that must run before Python starts, unless `open_to_python`."""
     locks = case.locks
-    too_late = locks and (locks.keras_backend or locks.platform or not open_to_python)
+    too_late = locks and (locks.keras_backend or case.started.platform or not open_to_python)
     return Fix(summary, (Action(Do.R, values=lines),), When.RESTART if too_late else When.NOW)
 
 
@@ -101,7 +101,7 @@ def _is_locked(case: Facts, name: str) -> bool:
     read_at_import = name != "JAX_PLATFORMS" and name.startswith(
         ("CUDA_ROOT", "JAX_", "PYTORCH_", LEGACY_KERAS)
     )
-    return locks.platform is not None or (case.imported and read_at_import)
+    return case.started.platform is not None or (case.imported and read_at_import)
 
 
 def drop_entry(case: Facts, name: str, *entries: str, first: Sequence[str] = ()) -> tuple[Fix, ...]:
@@ -149,7 +149,7 @@ def search_too(case: Facts, *folders: str) -> Fix:
 
 def load_first(case: Facts, paths: Sequence[str], taken: bool = False) -> Fix:
     """In R. `taken`: the process has another copy already."""
-    too_late = taken or (case.locks and case.locks.platform)
+    too_late = taken or case.started.platform
     return Fix(
         f"Load the copy that came with {case.label}.",
         (Action(Do.PRELOAD, values=tuple(paths)),),

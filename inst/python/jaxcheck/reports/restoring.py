@@ -21,6 +21,7 @@ from jaxcheck.model.snapshot import Snapshot
 from jaxcheck.model.variables import is_relevant
 from jaxcheck.reasoning.remedies import best_first
 
+from .migrating import current_snapshot
 from .sharing import OWN_LINE
 
 # The lines of R that jaxcheck writes whatever the facts are.
@@ -82,17 +83,9 @@ def _one_of(value: str, allowed: Sequence[str]) -> str:
 
 
 def _snapshot(data: dict[str, Any]) -> Snapshot:
-    """Reports of 0.1.0 say what chose the Python only in words."""
-    snapshot = decode(Snapshot, data)
+    snapshot = decode(Snapshot, current_snapshot(data))
     _one_of(snapshot.backend, BACKENDS)
-    if snapshot.session is None or "chooser_variable" in data["session"]:
-        return snapshot
-    words = snapshot.session.chosen_by
-    variable, by_name = words * words.isupper(), words.startswith("the environment name")
-    return replace(
-        snapshot,
-        session=replace(snapshot.session, chooser_variable=variable, chosen_by_name=by_name),
-    )
+    return snapshot
 
 
 def as_saved(data: dict[str, Any], from_file: str | None) -> Report:

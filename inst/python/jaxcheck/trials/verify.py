@@ -59,7 +59,7 @@ def _failed_step(snapshot: Snapshot) -> Step | None:
     case = case_of(snapshot)
     if case.failure:
         return case.failure.name
-    locked_out = case.locks and case.locks.platform == "cpu" and case.wants_gpu
+    locked_out = case.started.platform == "cpu" and case.wants_gpu
     return Step.BACKEND if case.fell_back or locked_out else None if case.rehearsal else Step.IMPORT
 
 

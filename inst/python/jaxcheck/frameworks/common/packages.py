@@ -30,7 +30,7 @@ def framework_is_installed(case: Case) -> Iterator[Hypothesis]:
     examined = python and python.search_path and case.snapshot.installation
     if python is None or not examined or case.version or case.finds(case.backend):
         return
-    others = case.session.pythons_with(case.backend) if case.session else ()
+    others = case.session.others_with.get(case.backend, ()) if case.session else ()
     evidence = [f"{python.path} has no package named {case.backend}."]
     evidence += [f"{other} has it." for other in others]
     evidence += [

@@ -74,7 +74,7 @@ def llvm_is_loaded_once(case: Case) -> Iterator[Hypothesis]:
 @rule("memory", for_gpu=True)
 def tensorflow_leaves_room(case: Case) -> Iterator[Hypothesis]:
     rehearsed = case.rehearsal and "tensorflow" in case.rehearsal.imported
-    imported = rehearsed or (case.locks and case.locks.tensorflow_imported)
+    imported = rehearsed or (case.locks and "tensorflow" in case.locks.imported)
     if case.backend == "tensorflow" or not (imported and case.gpu_build and case.gpus):
         return
     if can_use_gpu(case) and not grows(case):

@@ -86,7 +86,7 @@ def grows(case: Case) -> bool:
 def can_use_gpu(case: Case) -> bool:
     """For a diagnosis of another framework, which does not trace TensorFlow's libraries."""
     locks = case.session.locks if case.session else None
-    if locks and (platform := locks.seen_by("tensorflow").platform):
+    if locks and (platform := locks.start_of("tensorflow").platform):
         return platform == "gpu"
     needs = needs_of(case.snapshot)
     wheels = (releases.BY_STEM[stem].wheel for stem in tables.LIBRARIES)

@@ -92,13 +92,11 @@ def python_is_the_one_named(case: Case) -> Iterator[Hypothesis]:
 
 @rule("session")
 def session_is_on_the_gpu(case: Case) -> Iterator[Hypothesis]:
-    locks, seen = case.locks, case.rehearsal
-    if locks is None or locks.platform != "cpu" or not case.wants_gpu or case.later:
+    started, seen = case.started, case.rehearsal
+    if started.platform != "cpu" or not case.wants_gpu or case.later:
         return
     evidence = [f"{case.label} chooses its device once, and in this session it has."]
-    evidence += (
-        [f"Its CUDA backend said: {locks.backend_error[:300]}"] if locks.backend_error else []
-    )
+    evidence += [f"Its CUDA backend said: {started.error[:300]}"] if started.error else []
     if seen and seen.platform == "gpu":
         evidence.append(
             "A fresh session gets the GPU, so the cause was something that has since changed."

@@ -46,7 +46,7 @@ def environment_is_built(case: Case) -> Iterator[Hypothesis]:
         build_fix(case, "Build one of your own, which stays as it is."),
         *(
             use_python(case, path, f"Use {path}, which has {case.label} already.")
-            for path in session.pythons_with(case.backend)[:1]
+            for path in session.others_with.get(case.backend, ())[:1]
         ),
         device="unknown" if asked else "none",
     )
