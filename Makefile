@@ -4,7 +4,7 @@ TOOLS := $(CACHE)/tools/bin
 RSCRIPT ?= Rscript
 export RSCRIPT
 
-.PHONY: run test test-python test-r test-cuda test-platforms lint check docs reports bench
+.PHONY: run test test-python test-r test-cuda test-platforms test-newest lint check docs reports bench
 
 run:
 	@tools/setup run
@@ -29,6 +29,10 @@ test-cuda:
 test-platforms:
 	@tools/setup platforms
 	tools/with-r $(TOOLS)/python -m pytest -q -n 2 -m platforms $(ONLY)
+
+# The tests as they would be with today's releases from PyPI, in a cache of their own.
+test-newest:
+	JAXCHECK_AS_OF=newest JAXCHECK_CACHE=$(CACHE)/newest $(MAKE) test test-cuda
 
 lint:
 	@tools/setup lint

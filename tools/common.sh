@@ -4,6 +4,14 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 CACHE=${JAXCHECK_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/jaxcheck}
 RSCRIPT=${RSCRIPT:-Rscript}
 
+# Every installer sees PyPI as it was on this day, so that no release can turn a test red.
+AS_OF=${JAXCHECK_AS_OF:-$(sed -n 's/^TESTED_ON = "\(.*\)"$/\1/p' "$ROOT/inst/python/jaxcheck/envs/recipes.py")}
+if [ "$AS_OF" = newest ]; then
+  AS_OF="newest on $(date +%F)"
+else
+  export UV_EXCLUDE_NEWER=${AS_OF}T00:00:00Z PIP_UPLOADED_PRIOR_TO=${AS_OF}T00:00:00Z
+fi
+
 # Packages built for one R do not load in another, so each R gets its own library.
 r_library() {
   echo "$CACHE/r-$("$RSCRIPT" --vanilla -e 'cat(R.home(), R.version.string)' | cksum | cut -d' ' -f1)"

@@ -18,7 +18,9 @@ from jaxcheck.reasoning.wording import listed
 
 # The best first. JAX's newest releases need 3.12, and TensorFlow is slow to take up a new one.
 GOOD_PYTHONS, FALLBACK_PYTHONS = ("3.12", "3.13", "3.11"), ("3.14", "3.10")
-# The last series that jaxcheck was tested with, for when a newer one fails.
+# For when a newer release fails: the day whose packages jaxcheck is tested with, which
+# tools/setup reads too, and the frameworks' series on that day.
+TESTED_ON = "2026-12-26"
 TESTED = {"jax": "0.12", "tensorflow": "2.22", "torch": "2.16", "keras": "3.16"}
 NEED_TENSORFLOW = ("keras-hub", "keras-nlp", "tensorflow-text", "tf-keras")
 
