@@ -25,16 +25,17 @@
 apply_fixes <- function(report, ask = TRUE, files = TRUE, install = FALSE, renviron = NULL) {
   for (name in c("ask", "files", "install")) check_flag(get(name), name)
   check_flag(renviron %||% FALSE, "renviron")
-  repaired <- if (install) repair_packages(recall(report), ask)
+  diagnosis <- recall(report)
+  repaired <- if (install) repair_packages(report, diagnosis, ask)
+  if (!is.null(repaired)) diagnosis <- recall(repaired)
   settings <- c(consent(ask), list(install = install, renviron = if (files) renviron else FALSE))
-  changed <- change_settings(repaired %||% report, files, settings)
-  if (is.null(changed) && is.null(repaired)) say_what_next(recall(report), settings)
+  changed <- change_settings(repaired %||% report, diagnosis, files, settings)
+  if (is.null(changed) && is.null(repaired)) say_what_next(diagnosis, settings)
   invisible(isTRUE(changed) || !is.null(repaired))
 }
 
 # Whether the user agreed, or NULL if there was nothing to offer.
-change_settings <- function(report, files, settings) {
-  diagnosis <- recall(report)
+change_settings <- function(report, diagnosis, files, settings) {
   whole <- jsonlite::parse_json(diagnosis$whole %||% format(report, "json"))
   fixes <- if (is_in_time(whole)) session_fixes(whole)
   edits <- if (files && !is.null(diagnosis)) possible_edits(diagnosis)
@@ -68,15 +69,16 @@ say_what_next <- function(diagnosis, settings) {
 }
 
 # The report after the repair, or NULL if none was made.
-repair_packages <- function(diagnosis, ask) {
+repair_packages <- function(report, diagnosis, ask) {
   if (is.null(diagnosis)) {
     return(NULL)
   }
-  if (!identical(lock_state(diagnosis$request$session$locks), lock_state(current_locks()))) {
+  if (!identical(lock_state(report$snapshot$session$locks), lock_state(current_locks()))) {
     stop_usage("More has started since this report. Diagnose again.")
   }
   answer <- need_core(c(task = "repair", diagnosis, consent(ask)), status_line(FALSE))
-  if (!is.null(answer$json)) remember(new_report(answer), diagnosis$request, answer$whole)
+  kept <- diagnoses[[attr(report, "key")]]
+  if (!is.null(answer$json)) remember(answer, kept$asked, kept$choice)
 }
 
 agrees <- function() {
@@ -87,23 +89,33 @@ agrees <- function() {
   says_yes("Make these changes?")
 }
 
-# A report may be printed or saved, so what it leaves out stays here, for apply_fixes() to act on.
+# What was asked, and which Python was chosen. The variables may hold secrets, so they are not kept:
+# recall() reads them again.
 diagnoses <- new.env(parent = emptyenv())
 
-remember <- function(report, request, whole) {
+remember <- function(answer, asked, choice) {
+  report <- new_report(answer)
   if (report$status == "ok") {
     return(report)
   }
+  choice[c("discovery_output", "uv_question")] <- list("", NULL)
   key <- format(length(diagnoses))
-  diagnoses[[key]] <- list(request = request, whole = whole)
+  diagnoses[[key]] <- list(asked = asked, choice = choice, hides_fixes = answer$hides_fixes)
   structure(report, key = key)
 }
 
+# A request for the core, with the report that it is to act on.
 recall <- function(report) {
   if (!inherits(report, "jaxcheck_report") || !identical(attr(report, "pid"), Sys.getpid())) {
     stop_usage("`report` must come from diagnose() in this session, not from a file or a log.")
   }
-  diagnoses[[attr(report, "key") %||% "none"]]
+  kept <- diagnoses[[attr(report, "key") %||% "none"]]
+  if (is.null(kept)) {
+    return(NULL)
+  }
+  request <- session_request(session_as(kept$asked), kept$choice, kept$asked$options)
+  whole <- if (kept$hides_fixes) need_core(c(task = "reveal", request), status_line(FALSE))$json
+  c(request, list(whole = whole %||% format(report, "json")))
 }
 
 # The fixes in R that work without a restart, and only those that a trial has verified.

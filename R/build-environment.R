@@ -52,6 +52,7 @@ build_environment <- function(path, backend = "auto", python = NULL, with = NULL
     list(quick = quick, timeout = check_timeout(timeout), keras = keras),
     list(backend = check_backend(backend))
   )
+  asked <- list(changes = character(), options = options, for_a_new_python = TRUE)
   session <- read_session(character(), NULL, keras, options$backend)
   answer <- ask_to_build(c(list(task = "build", wish = wish), consent(ask)), session, options)
   if (is.null(answer$json)) {
@@ -62,7 +63,7 @@ build_environment <- function(path, backend = "auto", python = NULL, with = NULL
   } else if (answer$used) {
     Sys.setenv(RETICULATE_PYTHON = answer$python)
   }
-  fail_on(remember(new_report(answer), answer$request, answer$whole), error_on)
+  fail_on(remember(answer, asked, answer$choice), error_on)
 }
 
 ask_to_build <- function(request, session, options) {
@@ -73,7 +74,7 @@ ask_to_build <- function(request, session, options) {
   status <- status_line(FALSE)
   on.exit(status(NULL))
   in_scratch_folder(function(folder) {
-    request <- c(request, session_request(session, choice, options, folder))
+    request <- c(request, session_request(session, choice, options))
     answer <- ask_core(request, folder, preferred, status) %||% stop_classed(
       paste(
         "This needs a Python 3.9 or later to start from. Install one, or let reticulate download",
@@ -81,8 +82,7 @@ ask_to_build <- function(request, session, options) {
       ),
       "jaxcheck_install_error"
     )
-    request$session$chosen <- answer$python
-    c(answer, list(request = request))
+    c(answer, list(choice = replace(choice, "chosen", list(answer$python))))
   })
 }
 
@@ -92,5 +92,5 @@ before_any_python <- function(session) {
     session[c("mapped", "running", "late_loader_path")] <- list(character(), NULL, NULL)
   }
   session$reticulate_state <- list()
-  replace(session, "opening", list(default_opening(session)))
+  opened(session)
 }

@@ -70,7 +70,8 @@ diagnose <- function(python = NULL, quick = FALSE, expect = "auto", error_on = "
   if (quick && length(setup)) {
     stop_usage("`setup` needs a rehearsal, and `quick = TRUE` has none.")
   }
-  session <- read_session(check_env(env), setup, keras, options$backend)
+  asked <- list(changes = check_env(env), setup = setup, options = options)
+  session <- session_as(asked)
   status <- status_line(quiet)
   on.exit(status(NULL))
 
@@ -80,10 +81,10 @@ diagnose <- function(python = NULL, quick = FALSE, expect = "auto", error_on = "
       may <- if (install) "install" else if (quick) "read" else "build"
       choose_python(session, check_text(python, "python"), may, timeout, folder, status)
     }
-    choice <- choose(session, install)
+    main <- with_python(session, choose, choose(session, install))
     others <- if (options$backend == "all") with_other_backends(session)
     alternatives <- lapply(others, function(other) session_parts(other, choose(other)))
-    supervise(session, choice, options, folder, status, alternatives)
+    supervise(main, asked, folder, status, alternatives)
   })
   status(NULL)
   if (!quiet) print(report, format = format, verbose = verbose)

@@ -19,8 +19,9 @@ choose_python <- function(session, python, may, timeout, folder, status) {
 
 # It goes to their input, as the opening lines may hold a secret.
 session_for_children <- function(session) {
-  fields <- c("lib_paths", "options", "attached", "loaded", "opening", "own_opening", "backend")
-  serialize(session[c(fields, "reticulate_state", "front_end")], NULL)
+  fields <- c("lib_paths", "options", "attached", "loaded", "opening", "own_opening")
+  copied <- session[c(fields, "reticulate_state", "front_end")]
+  serialize(c(copied, list(backend = likely_backend(session))), NULL)
 }
 
 child_r <- function(script, folder) {
@@ -38,6 +39,28 @@ interpreter_at <- function(path) {
   file.path(normalizePath(dirname(path), "/", mustWork = FALSE), basename(path))
 }
 
+# What reticulate makes of RETICULATE_PYTHON. Source: its normalize_python_path().
+as_reticulate_reads <- function(path) {
+  path <- path.expand(sub("[\\/]+$", "", path))
+  if (dir.exists(path)) path <- file.path(path, if (on_windows()) "python.exe" else "python")
+  file.path(normalizePath(dirname(path), "/", mustWork = FALSE), basename(path))
+}
+
+misnamed <- function(named, session) {
+  if (c(named, "")[1] %in% c("", "managed") || file.exists(as_reticulate_reads(named))) {
+    return(NULL)
+  }
+  meant <- interpreter_at(named)
+  variable <- overriding_variable(session) %||% "RETICULATE_PYTHON"
+  if (utils::file_test("-f", meant)) list(variable = variable, meant = meant)
+}
+
+# conda on Windows puts python.exe in the environment's own folder.
+environment_of <- function(python) {
+  folder <- dirname(python)
+  if (tolower(basename(folder)) %in% c("bin", "scripts")) dirname(folder) else folder
+}
+
 uses_keras3 <- function(session) any(grepl("keras3", c(session$opening, session$loaded)))
 
 overriding_variable <- function(session) {
@@ -53,13 +76,13 @@ named_outright <- function(session) {
   runs <- function(...) {
     grepl("42", run_child(c(..., "-c", "print(6 * 7)"), child_variables(session), 10)$output)
   }
-  path <- unname(session$env["RETICULATE_PYTHON"])
-  if (!path %in% c(NA, "", "managed")) {
-    path <- interpreter_at(path)
+  named <- unname(session$env["RETICULATE_PYTHON"])
+  if (!named %in% c(NA, "", "managed")) {
+    path <- as_reticulate_reads(named)
     # For a conda environment reticulate needs conda too, and looks for it in its own way.
-    of_conda <- dir.exists(file.path(dirname(dirname(path)), "conda-meta"))
+    of_conda <- dir.exists(file.path(environment_of(path), "conda-meta"))
     if (!file.exists(path) || (!of_conda && runs(path, "-S"))) {
-      list(python = path, forced = "RETICULATE_PYTHON")
+      list(python = path, forced = "RETICULATE_PYTHON", named = named)
     }
   } else if (virtual_env_leads(session)) {
     inside <- if (on_windows()) "Scripts/python.exe" else "bin/python"
@@ -154,6 +177,7 @@ describe_choice <- function(answer, state, session) {
     own_requirements = I(intersect(requirements, own)),
     requested_python = if (ignored) requested,
     chosen_too_late = if (!isTRUE(answer$given)) named_since(session),
+    misnamed = misnamed(answer[["named"]], session),
     passed_over = I(setdiff(broken, chosen)),
     others_with = others,
     uv_version = answer$uv_version,
@@ -187,7 +211,7 @@ same_python <- function(a, b) {
 
 what_chose <- function(answer, chosen, session) {
   forced <- c(answer$forced, "")[1]
-  environment <- basename(dirname(dirname(chosen %||% "")))
+  environment <- basename(environment_of(chosen %||% ""))
   if (forced == "RETICULATE_PYTHON") forced <- overriding_variable(session) %||% forced
   if (isTRUE(answer$managed)) {
     list(chosen_by = "the session's requirements (reticulate's own environment)")

@@ -11,6 +11,7 @@ explain_finding <- function(id) {
   if (!is_string(id)) stop_usage("`id` must be one string.")
   catalog <- read.dcf(file.path(core_folder(), "jaxcheck", "model", "findings.dcf"))
   name <- chartr("_", "-", tolower(gsub("[][`\"'[:space:]]", "", id)))
+  name <- c(catalog[catalog[, "Formerly"] %in% name, "Id"], name)[[1]]
   if (!name %in% catalog[, "Id"]) {
     closest <- catalog[which.min(utils::adist(substr(name, 1, 80), catalog[, "Id"])), "Id"]
     shown <- encodeString(substr(id, 1, 80), quote = '"')

@@ -8,8 +8,9 @@ cache <- new.env(parent = emptyenv())
 #' is computed on the GPU: [diagnose()] checks that too.
 #'
 #' @param refresh If `TRUE`, rehearse again, as after installing something.
-#' @param backend `"jax"`, `"tensorflow"`, `"torch"`, or `"auto"` as in [diagnose()]. Where JAX is
-#'   installed, `"auto"` answers for JAX even if Keras has another backend, so name that one.
+#' @param backend `"jax"`, `"tensorflow"`, `"torch"`, or `"auto"` as in [diagnose()]. Before
+#'   anything has chosen a backend, `"auto"` answers for JAX if that is installed, and Keras then
+#'   needs `use_backend("jax")`. So ask after your script's opening lines.
 #' @return `has_gpu()` returns `TRUE` if it starts on a GPU, and otherwise `FALSE`, also when
 #'   jaxcheck cannot tell. `skip_if_no_gpu()` skips the current testthat test unless it does.
 #' @export
@@ -32,21 +33,27 @@ where_it_starts <- function(refresh, backend) {
   relevant <- grepl("^(JAX|XLA|TF|PYTORCH|CUDA|KERAS|RETICULATE)_|PYTHON|ENV$", names(session$env))
   key <- c(session[c("cwd", "loaded", "reticulate_state", "backend")], list(session$env[relevant]))
   key$locks <- session$running$locks[names(session$running$locks) != "memory"]
-  if (refresh || !identical(key, cache$key)) {
-    cache$answer <- tryCatch(
-      in_scratch_folder(function(folder) rehearse_start(session, folder)),
-      jaxcheck_error = function(error) list(summary = conditionMessage(error))
-    )
-    cache$key <- key
+  key <- cli::hash_obj_sha256(key) # the variables may hold secrets
+  if (!refresh && identical(key, cache$key)) {
+    return(cache$answer)
   }
+  cache$key <- NULL
+  cache$answer <- tryCatch(
+    in_scratch_folder(function(folder) rehearse_start(session, folder)),
+    jaxcheck_error = function(error) list(summary = conditionMessage(error))
+  )
+  if (isTRUE(cache$answer$final)) cache$key <- key # a failure of jaxcheck's own may pass
   cache$answer
 }
 
 rehearse_start <- function(session, folder) {
-  choice <- choose_python(session, NULL, "build", NULL, folder, status_line(TRUE))
+  choose <- function(session) choose_python(session, NULL, "build", NULL, folder, status_line(TRUE))
+  choice <- choose(session)
+  main <- list(session = session, choice = choice)
+  if (choice$discovery == "not-built") main <- with_python(session, choose, choice)
   options <- list(trials = FALSE, backend = session$backend)
-  request <- c(list(task = "device"), session_request(session, choice, options, folder))
-  ask_core(request, folder, choice$chosen) %||% report_without_python(request)
+  request <- c(list(task = "device"), session_request(main$session, main$choice, options))
+  ask_core(request, folder, main$choice$chosen) %||% report_without_python(request)["summary"]
 }
 
 #' @rdname has_gpu

@@ -23,41 +23,11 @@ read_session <- function(changes, setup, keras, backend = "auto") {
     mapped = clashing_libraries(),
     front_end = front_end()
   ))
-  session$opening <- setup %||% default_opening(session)
-  session
+  if (is.null(setup)) opened(session) else c(session, list(opening = setup, assumes = FALSE))
 }
 
 installed_version <- function(package) {
   tryCatch(format(utils::packageVersion(package)), error = function(error) NULL)
-}
-
-# A backend that was named is selected. Otherwise what the session has already chosen wins.
-default_opening <- function(session) {
-  variable <- unname(session$env["KERAS_BACKEND"])
-  begun <- !is.null(session$running) || "keras3" %in% session$loaded
-  named <- session$backend %in% backend_names
-  selects <- if (named) {
-    !session$backend %in% sub("-[cg]pu$", "", variable)
-  } else {
-    !begun && variable %in% c(NA, "", "jax")
-  }
-  too_late <- !is.null(session$running$locks$keras_backend)
-  if (is.null(session$keras3) || too_late || (begun && !selects)) {
-    return(character())
-  }
-  backend <- if (named) session$backend else "jax"
-  c("library(keras3)", if (selects) sprintf('use_backend("%s")', backend))
-}
-
-# With keras3, each backend has its own opening lines, and perhaps its own environment.
-with_other_backends <- function(session) {
-  if (is.null(session$keras3) || session$own_opening) {
-    return(NULL)
-  }
-  lapply(structure(backend_names, names = backend_names), function(backend) {
-    session$backend <- backend
-    replace(session, "opening", list(default_opening(session)))
-  })
 }
 
 # reticulate keeps its state in a private environment, which may change shape in any release.

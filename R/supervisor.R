@@ -2,19 +2,22 @@
 supervisor_seconds <- 3 * 3600
 
 # Hands the session to the Python core, which collects, rehearses and judges.
-supervise <- function(session, choice, options, folder, status, alternatives) {
+supervise <- function(main, asked, folder, status, alternatives) {
+  unchosen <- if (!is.null(main$unchosen)) do.call(session_parts, main$unchosen)
   request <- c(
-    list(task = "diagnose", alternatives = alternatives),
-    session_request(session, choice, options, folder)
+    list(task = "diagnose", alternatives = alternatives, unchosen = unchosen),
+    session_request(main$session, main$choice, asked$options)
   )
-  answer <- ask_core(request, folder, choice$chosen, status)
-  if (is.null(answer)) {
-    return(report_without_python(request))
-  }
-  remember(new_report(answer), request, answer$whole)
+  answer <- ask_core(request, folder, main$choice$chosen, status)
+  if (is.null(answer)) report_without_python(request) else remember(answer, asked, main$choice)
 }
 
-session_request <- function(session, choice, options, folder) {
+session_as <- function(asked) {
+  session <- read_session(asked$changes, asked$setup, asked$options$keras, asked$options$backend)
+  if (isTRUE(asked$for_a_new_python)) before_any_python(session) else session
+}
+
+session_request <- function(session, choice, options) {
   if (choice$driver_is_stuck) options$timeout <- min(options$timeout, 10) # it has had its wait
   c(session_parts(session, choice), list(
     options = options,
@@ -22,7 +25,6 @@ session_request <- function(session, choice, options, folder) {
     launch_env = encode_variables(session$launch_env),
     python_env = session$running$env,
     cwd = session$cwd,
-    r_command = I(child_r("rehearse.R", folder)),
     mapped = I(session$mapped),
     errors = I(session$errors),
     unraised_error = session$running$unraised_error,
@@ -49,6 +51,7 @@ session_record <- function(session) {
     packages_loaded = I(session$loaded),
     opening = I(session$opening),
     own_opening = session$own_opening,
+    assumes = session$assumes,
     front_end = session$front_end,
     interactive = interactive(),
     r_loader_path = I(session$r_loader_path),
@@ -68,6 +71,7 @@ ask_core <- function(request, folder, preferred = NULL, status = status_line(TRU
   if (is.null(python)) {
     return(NULL)
   }
+  request$r_command <- I(child_r("rehearse.R", folder))
   bridge <- file.path(core_folder(), "jaxcheck", "bridge.py")
   heard <- list2env(list(answer = NULL, unfinished = ""))
   result <- run_child(
@@ -90,7 +94,7 @@ ask_core <- function(request, folder, preferred = NULL, status = status_line(TRU
 
 ask_any_core <- function(request, status = status_line(TRUE)) {
   force(request) # it may itself ask the core, and there is one reaper at a time
-  preferred <- c(Sys.getenv("RETICULATE_PYTHON"), request$request$session$chosen)
+  preferred <- c(Sys.getenv("RETICULATE_PYTHON"), request[["session"]]$chosen)
   on.exit(status(NULL))
   in_scratch_folder(function(folder) ask_core(request, folder, preferred, status))
 }

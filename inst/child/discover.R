@@ -9,7 +9,8 @@ record <- function(...) {
   answer <- list(
     ...,
     passed_over = seen$broken, managed = isTRUE(seen$managed), uv_version = seen$uv$version,
-    uv_python = seen$uv_python, uv_loops = isTRUE(seen$uv_loops)
+    uv_python = seen$uv_python, uv_loops = isTRUE(seen$uv_loops),
+    named = Sys.getenv("RETICULATE_PYTHON")
   )
   if (install && !is.null(seen$uv)) answer$uv_question <- uv_question(seen$uv)
   if (isNamespaceLoaded("reticulate") && is.environment(reticulate_globals())) {
@@ -66,12 +67,11 @@ asked_once <- function(original) {
 
 ask <- function() {
   globals <- reticulate_globals()
-  wanted <- if (session$backend %in% c("auto", "all")) "jax" else session$backend
   if (utils::packageVersion("reticulate") < "1.31") {
-    module <- globals$delay_load_module %||% wanted
+    module <- globals$delay_load_module %||% session$backend
     return(reticulate::py_discover_config(module, globals$delay_load_environment))
   }
-  if (!isNamespaceLoaded("keras3")) reticulate::import(wanted, delay_load = TRUE)
+  if (!isNamespaceLoaded("keras3")) reticulate::import(session$backend, delay_load = TRUE)
   reticulate::py_discover_config()
 }
 

@@ -21,9 +21,13 @@ step <- function(name, work) {
   note(end = name, outcome = "passed", detail = "")
 }
 
-before_python <- function() {
+note_variables <- function() {
   env <- all_variables()
   note(facts = list(opened_env = env[validUTF8(unlist(env))]))
+}
+
+before_python <- function() {
+  note_variables()
   # The choice was made in another child. Falling through from here could build an environment.
   Sys.setenv(RETICULATE_PYTHON = plan$python, RETICULATE_USE_MANAGED_VENV = "no")
 }
@@ -51,6 +55,10 @@ step("opening", {
     setHook(sprintf("reticulate::%s::load", plan$backend), NULL, "replace")
   }
 })
+if (identical(plan$last_step, "opening")) {
+  note_variables()
+  quit("no", 0, runLast = FALSE)
+}
 step("python", {
   started <- reticulate::py_config()$python
   if (normalizePath(dirname(started)) != normalizePath(dirname(plan$python))) {

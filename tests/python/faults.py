@@ -477,10 +477,15 @@ FAULTS = {
         m.keras_file(ignored="it is saved as UTF-16", intended="jax"),
         m.keras_file(backend="jax"),
     ),
-    "keras-backend-not-jax": (
-        m.KERAS,
-        variable("KERAS_BACKEND", "torch"),
-        variable("KERAS_BACKEND", "jax"),
+    "keras-backend-unchosen": (
+        both(m.KERAS_ON_JAX, session(keras3="1.5.1", assumes=True)),
+        facts(default=s.Default("tensorflow", "cpu", "This TensorFlow is the CPU-only build")),
+        SAME,
+    ),
+    "python-misnamed": (
+        variable("RETICULATE_PYTHON", "/venv"),
+        both(m.NO_PYTHON, session(misnamed=s.Misnamed("RETICULATE_PYTHON", "/venv/bin/python"))),
+        session(),
     ),
     "keras-missing": (session(keras3="1.5.1", packages_loaded=("keras3",)), SAME, m.KERAS_ON_JAX),
     "keras-too-old": (m.KERAS_ON_JAX, package("keras", "3.9.2"), package("keras", "3.10.0")),
@@ -562,7 +567,7 @@ OUTCOMES = {
     """,
     ("error", "gpu"): """
         keras-and-keras3 gpu-too-old cudnn-wrong-cuda gpu-too-new wheel-too-old library-too-old
-        keras-json-invalid keras-backend-invalid keras-json-ignored keras-backend-not-jax
+        keras-json-invalid keras-backend-invalid keras-json-ignored keras-backend-other
         keras-missing keras-too-old compute-wrong-values compute-failed keras-failed
         r-keras-outdated gpu-code-missing tensorflow-text-mismatch keras-hub-mismatch
         keras-needs-scipy
@@ -577,7 +582,7 @@ OUTCOMES = {
         compute-mode-blocks driver-too-old gpu-memory-full variable-breaks-jax
         python-embedding-failed import-failed backend-failed tensorflow-missing torch-missing
         tensorflow-builds-overlap tensorflow-metal-unfit torch-device-invalid
-        torch-allocator-invalid requirements-conflict windows-dll-missing
+        torch-allocator-invalid requirements-conflict windows-dll-missing python-misnamed
     """,
     ("error", "unknown"): """
         setup-failed managed-env-not-built driver-not-answering launch-failed not-checked
@@ -585,7 +590,7 @@ OUTCOMES = {
         cuda-after-fork system-library-too-old unexplained-error
     """,
     ("note", "gpu"): """
-        other-vendor driver-behind-compiler container-toolkit-missing keras-backend-other
+        other-vendor driver-behind-compiler container-toolkit-missing
     """,
     ("note", "cpu"): """
         apple-gpu-unused
@@ -600,7 +605,7 @@ OUTCOMES = {
         preallocate-still-on variable-not-read cuda-check-skipped visible-devices-cut
         keras3-takes-all-memory memory-overcommitted memory-shared-with-system
         tensorflow-shares-gpu wheels-overwritten growth-still-off legacy-keras-missing
-        legacy-keras-still-off out-of-memory
+        legacy-keras-still-off out-of-memory keras-backend-unchosen
     """,
     ("warning", "unknown"): """
         nvidia-smi-failed

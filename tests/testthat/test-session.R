@@ -33,16 +33,6 @@ test_that("LD_LIBRARY_PATH in .Renviron came too late", {
   expect_equal(ids(in_session(diagnose(quick = TRUE), files = files)), "loader-path-too-late")
 })
 
-test_that("keras3 loaded without JAX selected", {
-  report <- in_session(keras3 = TRUE, {
-    library(keras3)
-    diagnose()
-  })
-  expect_equal(ids(report), "keras-backend-not-jax")
-  expect_equal(as.data.frame(report)$title[1], "Keras is set to tensorflow, not JAX")
-  expect_true(as.data.frame(report)$verified[1])
-})
-
 test_that("private state of another shape is reported as not copied", {
   report <- in_session({
     assign("required_python_version", list(path = 1), asNamespace("reticulate")$.globals)
@@ -62,6 +52,25 @@ test_that("has_gpu() is quiet, cached and never locks", {
     list(printed, first, explained, reticulate::py_available())
   })
   expect_equal(seen, list(character(), FALSE, TRUE, FALSE))
+})
+
+test_that("has_gpu() asks again after a failure of its own", {
+  seen <- in_session({
+    assignInNamespace("lacks_any_gpu", function() FALSE, "jaxcheck")
+    real <- jaxcheck:::core_folder
+    reason <- function() tryCatch(skip_if_no_gpu(), skip = conditionMessage)
+    assignInNamespace("core_folder", tempdir, "jaxcheck")
+    first <- reason()
+    assignInNamespace("core_folder", real, "jaxcheck")
+    c(first, reason())
+  })
+  expect_match(seen[[1]], "jaxcheck itself failed")
+  expect_match(seen[[2]], "JAX will run on the CPU")
+})
+
+test_that("conda's environment is found from an interpreter in its own folder, as on Windows", {
+  pythons <- c("C:/envs/r-keras/python.exe", "C:/r-keras/Scripts/python.exe", "/r-keras/bin/python")
+  for (python in pythons) expect_true(what_chose(list(), python, list())$chosen_by_name)
 })
 
 test_that("VIRTUAL_ENV is taken on trust only where nothing could outrank it", {
@@ -124,6 +133,10 @@ test_that("a backend that is named is selected in the opening lines", {
   expect_equal(opening("torch"), 'library(keras3); use_backend("torch")')
   expect_equal(opening("torch", "torch-cpu"), "library(keras3)")
   expect_equal(opening("auto", "torch"), "library(keras3)")
+  expect_equal(opening("auto"), 'library(keras3); use_backend("jax")')
+  expect_equal(opening("auto", loaded = "tensorflow"), "")
+  wants_torch <- list(python_requirements = list(packages = c("numpy", "torch>=2")))
+  expect_match(opening("auto", reticulate_state = wants_torch), "use_backend..torch")
   expect_equal(opening("torch", "jax", loaded = "keras3"), 'library(keras3); use_backend("torch")')
   expect_equal(opening("torch", "torch", loaded = "keras3"), "")
   expect_equal(opening("torch", "jax", running = list(locks = list(keras_backend = "jax"))), "")

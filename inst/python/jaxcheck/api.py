@@ -10,7 +10,6 @@ from typing import IO, TYPE_CHECKING, Union
 
 from .collect.machine import collect
 from .cuda.targets import checked_gpus, oldest_driver
-from .frameworks.keras.choice import backends_to_check
 from .model import report as model
 from .model.backends import BACKENDS
 from .model.errors import UsageError
@@ -30,7 +29,7 @@ EXPECTATIONS = ("auto", "gpu", "cpu", "gpu-later")
 LONGEST_TIMEOUT = 86400
 _FOR_JUDGING = (
     "judge.judging",
-    "judge.backends",
+    "trials.default",
     "fixes.commands",
     "reports.sharing",
     "render.text",
@@ -182,20 +181,22 @@ def examine(
     Background(lambda: [importlib.import_module(f".{name}", __package__) for name in _FOR_JUDGING])
     with scratch_folder() as scratch, Children(scratch) as children:
 
-        def check(subject: Subject, options: Options, backend: str | None) -> model.Report:
-            snapshot = collect(subject, options, children, progress, backend)
-            return _judged(subject, snapshot, children, progress)
+        def check(subject: Subject, options: Options) -> model.Report:
+            snapshot = collect(subject, options, children, progress)
+            return _judged(replace(subject, session=snapshot.session), snapshot, children, progress)
 
-        # One after another, so that there is one CUDA context at a time.
-        main = check(subject, options, None)
-        if subject.last_step:  # only the device is asked for
+        main = check(subject, options)
+        if options.backend != "all":
             return main
-        led_to = backends_to_check(subject, main.snapshot)
-        others = [check(subject, options, name) for name in led_to[1:]]
-        for name in BACKENDS if options.backend == "all" else ():
-            if name not in led_to:
-                by_name = replace(options, backend=name, trials=False)
-                others.append(check((alternatives or {}).get(name, subject), by_name, name))
+        # One after another, so that there is one CUDA context at a time.
+        others = [
+            check(
+                (alternatives or {}).get(name, subject),
+                replace(options, backend=name, trials=False),
+            )
+            for name in BACKENDS
+            if name != main.backend
+        ]
     from .fixes.commands import with_choice_spelt
     from .judge.backends import together
 
@@ -207,7 +208,9 @@ def _judged(
 ) -> model.Report:
     from .fixes.commands import with_commands
     from .judge.judging import weigh
+    from .trials.default import with_default
 
+    snapshot = with_default(snapshot, subject, children, progress)
     first, options = weigh(snapshot), snapshot.options
     report = with_commands(first.report)
     holds_gpu = subject.session and subject.session.locks and subject.session.locks.holds_gpu

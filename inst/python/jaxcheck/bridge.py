@@ -95,6 +95,8 @@ def _diagnose(request: dict[str, Any]) -> dict[str, Any]:
 
         _tell("looking for requirements that conflict")
         subject = with_conflict(subject, question["uv"], question["env"])
+    if parts := request.get("unchosen"):
+        subject = replace(subject, unchosen=_subject({**request, **parts}).session)
     others = request.get("alternatives") or {}
     alternatives = {name: _subject({**request, **parts}) for name, parts in others.items()}
     return _answer(examine(subject, options, _tell, alternatives), subject)
@@ -104,7 +106,9 @@ def _device(request: dict[str, Any]) -> dict[str, Any]:
     options = checked(decode(Options, request["options"]))
     subject = replace(_subject(request), last_step=Step.BACKEND)
     report = published(examine(subject, options, _tell), subject.env)
-    return {"device": report.device, "summary": report.summary}
+    went_wrong = any(finding.id in ("not-checked", "launch-failed") for finding in report.findings)
+    final = report.device != "unknown" or not went_wrong
+    return {"device": report.device, "summary": report.summary, "final": final}
 
 
 def _tell(step: str) -> None:
@@ -112,8 +116,15 @@ def _tell(step: str) -> None:
 
 
 def _answer(whole: model.Report, subject: Subject) -> dict[str, Any]:
-    to_act_on = {} if whole.status == "ok" else {"whole": whole.to_json()}
-    return {**_rendered(published(whole, subject.env)), **to_act_on}
+    shown = published(whole, subject.env)
+    fixes = {(report.plan, *(f.fixes for f in report.findings)) for report in (whole, shown)}
+    return {**_rendered(shown), "hides_fixes": len(fixes) > 1}
+
+
+def _reveal(request: dict[str, Any]) -> dict[str, Any]:
+    """For apply_fixes(), where a fix would repeat a secret, and so is not in the report."""
+    options = checked(decode(Options, request["options"]))
+    return {"json": examine(_subject(request), options, _tell).to_json()}
 
 
 def _subject(request: dict[str, Any]) -> Subject:
@@ -201,7 +212,7 @@ def _edit(request: dict[str, Any]) -> dict[str, Any]:
     whole = json.loads(request["whole"])
     serious = (finding for finding in whole["findings"] if finding["severity"] != "note")
     goals = goals_of(decode(Fix, fix) for finding in serious for fix in finding["fixes"])
-    edits = Edits(_subject(request["request"]), decode(Snapshot, whole["snapshot"]), goals)
+    edits = Edits(_subject(request), decode(Snapshot, whole["snapshot"]), goals)
     if request.get("agreed") is None:
         return {"diffs": edits.diffs(), "refusals": edits.refusals}
     if request["agreed"] != edits.diffs():
@@ -241,7 +252,7 @@ def _repair(request: dict[str, Any]) -> dict[str, Any]:
     from jaxcheck.envs.repairing import repair
     from jaxcheck.reports.restoring import as_saved
 
-    subject, before = _subject(request["request"]), as_saved(json.loads(request["whole"]), None)
+    subject, before = _subject(request), as_saved(json.loads(request["whole"]), None)
     after = repair(subject, before, examine, _dialogue(request, subject))
     return {} if after is before else _answer(after, subject)
 
@@ -252,7 +263,7 @@ def _follow_up(request: dict[str, Any]) -> dict[str, Any]:
     from jaxcheck.envs.repairing import what_next
     from jaxcheck.reports.restoring import as_saved
 
-    subject = _subject(request["request"])
+    subject = _subject(request)
     dialogue, report = _dialogue(request, subject), as_saved(json.loads(request["whole"]), None)
     if applied := [decode(Fix, fix) for fix in request["applied"]]:
         goals = (fix.goal for finding in report.findings for fix in finding.fixes)
@@ -268,6 +279,7 @@ _TASKS = {
     "repair": _repair,
     "follow-up": _follow_up,
     "diagnose": _diagnose,
+    "reveal": _reveal,
     "device": _device,
     "explain": _explain,
     "read": _read,

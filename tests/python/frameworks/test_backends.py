@@ -13,7 +13,7 @@ from jaxcheck.judge.judging import judge
 from jaxcheck.model import snapshot as s
 from jaxcheck.model.opening import read_opening
 from jaxcheck.model.steps import Step
-from staging import add_package, cpu_python, empty_environment, write
+from staging import add_package, cpu_python, empty_environment, site_of, write
 
 CPU_BUILD = "build_info = OrderedDict([('is_cuda_build', False), ('is_rocm_build', False)])"
 # Each package, with the files that say what it is.
@@ -52,12 +52,16 @@ def rows(report):
 @pytest.mark.parametrize(
     ("installed", "variable", "options", "backend", "expected"),
     [
-        ("tensorflow", None, [], "jax", {"jax": "none"}),
-        ("tensorflow", "tensorflow", [], "tensorflow", {"tensorflow": "cpu"}),
-        ("tensorflow", "tensorflow", ["--no-keras"], "jax", {"jax": "none"}),
+        ("", None, [], "jax", {"jax": "none"}),
+        ("tensorflow", None, [], "tensorflow", {"tensorflow": "cpu"}),
+        ("torch", None, [], "torch", {"torch": "cpu"}),
+        ("jax tensorflow torch", None, [], "jax", {"jax": "cpu"}),
+        ("jax tensorflow", "tensorflow", [], "tensorflow", {"tensorflow": "cpu"}),
+        ("jax tensorflow", "tensorflow", ["--no-keras"], "jax", {"jax": "cpu"}),
         ("tensorflow", "torch", [], "torch", {"torch": "none"}),
-        ("jax torch", "torch", [], "jax", {"jax": "cpu", "torch": "cpu"}),
-        ("jax torch", "numpy", [], "jax", {"jax": "cpu"}),
+        ("jax torch", "torch", [], "torch", {"torch": "cpu"}),
+        ("jax torch", "numpy", [], "jax", {"jax": "unknown"}),
+        ("torch", None, ["--backend", "jax"], "jax", {"jax": "none"}),
         ("jax torch", "jax", ["--backend", " PyTorch"], "torch", {"torch": "cpu"}),
         (
             "torch",
@@ -77,8 +81,43 @@ def test_what_is_checked(user, environment, installed, variable, options, backen
 
 
 def test_a_missing_jax_points_to_what_is_there(user, environment):
-    report = user.diagnose(environment("tensorflow"), "--quick")
+    report = user.diagnose(environment("tensorflow"), "--quick", "--backend", "jax")
     assert report.first["id"] == "jax-missing" and "--backend tensorflow" in report.evidence
+    assert "install" in report.command
+
+
+def test_a_backend_that_keras_is_given_and_lacks_is_what_is_blamed(user, environment):
+    write(user.home / ".bashrc", "export KERAS_BACKEND=tensorflow\n")
+    report = user.diagnose(environment("torch"), "--quick", env={"KERAS_BACKEND": "tensorflow"})
+    assert report["summary"] == "Keras is set to TensorFlow, which is not installed."
+    assert ".bashrc:1" in report.evidence and report.command == "export KERAS_BACKEND=torch"
+
+
+@pytest.mark.parametrize(("named", "backend"), [("torch", "torch"), ("tensorflow", "jax")])
+def test_keras_json_chooses_unless_it_holds_the_default(user, environment, named, backend):
+    write(user.home / ".keras/keras.json", json.dumps({"backend": named}))
+    assert user.diagnose(environment("jax", "tensorflow", "torch"), "--quick")["backend"] == backend
+
+
+def test_start_up_code_can_choose_the_backend(user, environment):
+    prefix = environment("jax", "torch")
+    write(site_of(prefix) / "choice.pth", "import os; os.environ['KERAS_BACKEND'] = 'torch'\n")
+    assert user.diagnose(prefix, "--quick")["backend"] == "torch"
+
+
+@pytest.mark.parametrize(
+    ("code", "backend"),
+    [
+        ("import os, torch.nn as nn", "torch"),
+        ("x = 1; from tensorflow.data import Dataset", "tensorflow"),
+        ("import keras", "tensorflow"),
+        ("import os; os.environ['KERAS_BACKEND'] = 'torch'; import keras, jax", "torch"),
+        ("import numpy.torch  # not: import torch", "jax"),
+    ],
+)
+def test_setup_code_shows_which_framework_the_work_uses(user, environment, code, backend):
+    prefix = environment("jax", "tensorflow", "torch")
+    assert user.diagnose(prefix, "--no-trials", "--setup", code)["backend"] == backend
 
 
 def test_an_unknown_backend_is_misuse(user):
@@ -86,20 +125,16 @@ def test_an_unknown_backend_is_misuse(user):
     assert done.returncode == 2 and "jax, tensorflow, torch" in done.stderr
 
 
-def test_keras_backend_comes_first_and_never_fails_a_check_of_jax(gpu_user, tiny_jax):
+def test_keras_on_the_cpu_is_not_excused_by_a_jax_that_has_the_gpu(gpu_user, tiny_jax):
     site = next(tiny_jax.glob("lib/*/site-packages"))
     for name in ("tensorflow", "keras"):
         add_package(site, *PARTS[name][:2])
         write(site / name / "__init__.py", "")
     write(site / "tensorflow/python/platform/build_info.py", CPU_BUILD)
     report = gpu_user.diagnose(tiny_jax, "--quick", env={"KERAS_BACKEND": "tensorflow"})
-    assert (report["status"], report["device"]) == ("warning", "gpu")
-    assert report["summary"].index("TensorFlow will run on the CPU") < report["summary"].index(
-        "JAX"
-    )
-    assert (report.first["id"], report.first["backend"]) == ("tensorflow-cpu-only", "tensorflow")
-    assert report.command == "export KERAS_BACKEND=jax"
-    assert [row["status"] for row in report["backends"]] == ["ok", "error"]
+    assert (report["status"], report["device"], report["others"]) == ("error", "cpu", [])
+    assert report["summary"].startswith("TensorFlow will run on the CPU")
+    assert (report.serious, report.command) == (["tensorflow-cpu-only"], "export KERAS_BACKEND=jax")
 
 
 def test_all_prints_a_row_each_and_ends_with_the_lines_to_use(user, environment):
@@ -254,10 +289,8 @@ def test_the_gpu_that_keras_is_told_to_use_is_the_one_judged():
 @pytest.mark.parametrize(
     "said", ["get_keras_mask", "tensorflow_text/x.so: undefined symbol", "odd"]
 )
-@pytest.mark.parametrize(
-    ("place", "status"), [(m.KERAS_ON_JAX, "warning"), (m.KERAS_ON_TORCH, "error")]
-)
-def test_keras_hub_never_fails_a_check_of_jax(place, status, said):
+@pytest.mark.parametrize("place", [m.KERAS_ON_JAX, m.KERAS_ON_TORCH])
+def test_a_broken_keras_hub_is_an_error_on_every_backend(place, said):
     def then_keras_hub_fails(snapshot):
         steps = (s.StepRun(Step.KERAS, "passed"), s.StepRun(Step.HUB, "raised", said))
         seen = snapshot.rehearsal
@@ -265,7 +298,7 @@ def test_keras_hub_never_fails_a_check_of_jax(place, status, said):
 
     hub = m.package("keras-hub", "0.32.0" if "mask" in said else "0.40.0")
     report = report_of(place, hub, m.rehearsal(), then_keras_hub_fails)
-    assert (report.status, len(report.findings)) == (status, 1)
+    assert (report.status, len(report.findings)) == ("error", 1)
 
 
 def test_a_misspelt_backend_is_corrected_to_what_was_meant(user, environment):

@@ -182,7 +182,8 @@ def test_a_real_run_from_r(r_user):
     r_user.env["RETICULATE_PYTHON"] = cpu_python()
     text = r_user.r("options(width = 200)", "jaxcheck::diagnose()").stdout
     assert height(text) < 24 and "Set at ~/.Renviron:1" in text and "verbose = TRUE" in text
-    assert text.endswith('Paste this into R:\n      Sys.unsetenv("JAX_PLATFORMS")\n')
+    block = text.rpartition("Paste this into R:")[2].split()
+    assert block == ['Sys.unsetenv("JAX_PLATFORMS")', "library(keras3)", 'use_backend("jax")']
 
 
 def test_r_prints_the_same_lines_for_every_fault(r_user):

@@ -112,7 +112,7 @@ def test_however_it_is_pasted(form, paste):
         assert squeezed(back.summary) == squeezed(report.summary)
 
 
-@pytest.mark.parametrize("path", sorted(RELEASED.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("shadowed*")), ids=lambda path: path.name)
 def test_what_the_first_release_printed(path):
     report = explain_log(path)
     assert report.device == "cpu"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from jaxcheck import read_report
+from jaxcheck import explain_finding, read_report
 from staging import ROOT
 
 RELEASED = ROOT / "tests/python/fixtures/released"
@@ -29,3 +29,20 @@ def test_what_a_session_had_settled_is_carried_over():
     assert session.others_with["jax"] == ("/home/user/.virtualenvs/other/bin/python",)
     assert (session.locks.imported, session.locks.start_of("jax").devices) == (("jax",), ("cpu",))
     assert session.locks.configured["JAX_PLATFORMS"] == "cpu"
+
+
+@pytest.mark.parametrize("name", ["two-backends.md", "two-backends.txt"])
+def test_two_verdicts_that_were_printed(name):
+    stored, opened = read_report(RELEASED / "two-backends.json"), read_report(RELEASED / name)
+    assert (opened.summary, opened.backend, opened.device) == (stored.summary, "jax", "gpu")
+    assert [(f.id, f.severity) for f in opened.findings] == [
+        (f.id, f.severity) for f in stored.findings
+    ]
+    assert "use_backend()" in opened.findings[-1].fixes[0].summary
+
+
+def test_an_id_that_has_been_merged_is_still_explained(r_user):
+    explanation = explain_finding("keras-backend-not-jax")
+    assert explanation == explain_finding("keras-backend-other")
+    in_r = r_user.r('jaxcheck::explain_finding("keras-backend-not-jax")').stdout
+    assert in_r.split() == explanation.split()

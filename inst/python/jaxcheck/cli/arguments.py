@@ -96,7 +96,8 @@ def _add_diagnosis_options(parser: argparse.ArgumentParser, about_python: str) -
         "--backend",
         default="auto",
         metavar="auto|jax|tensorflow|torch|all",
-        help="the framework to check (default: JAX, or the one that KERAS_BACKEND names)",
+        help="the framework to check (default: the one that Keras has been given, else the one "
+        "that is installed, JAX first)",
     )
     add("--quick", action="store_true", help="read files only; run no framework and no CUDA")
     add(

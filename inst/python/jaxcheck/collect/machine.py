@@ -11,7 +11,6 @@ from jaxcheck.cuda.facts.driver import collect_driver
 from jaxcheck.cuda.facts.libraries import Resolver, resolve_driver_library
 from jaxcheck.cuda.releases import DRIVER_LIBRARY, MAJORS
 from jaxcheck.frameworks.installed import collect_packages
-from jaxcheck.frameworks.keras.choice import backends_to_check
 from jaxcheck.frameworks.keras.settings_file import collect_keras_file
 from jaxcheck.frameworks.table import case_of
 from jaxcheck.model.options import Options
@@ -25,13 +24,16 @@ from jaxcheck.model.snapshot import (
     Snapshot,
     Variable,
 )
+from jaxcheck.model.steps import Step
 from jaxcheck.model.subject import Subject
 from jaxcheck.model.variables import OPTION_PREFIXES
+from jaxcheck.r.tables import keras3_is_known
 from jaxcheck.system import loader as glibc
 from jaxcheck.system.children import Background, Children
 from jaxcheck.system.host import collect_host
 from jaxcheck.system.interpreter import describe_python
 
+from .backend import backend_seen, backend_to_check, opened_for
 from .variables import Timeline, collect_variables, predicted_timeline, rehearsed_timeline
 
 T = TypeVar("T")
@@ -45,7 +47,10 @@ def collect(
     backend: str | None = None,
 ) -> Snapshot:
     """About `backend`, or else about the one that the options lead to."""
-    return _Collection(subject, options, children, progress).run(backend)
+    snapshot = _Collection(subject, options, children, progress).run(backend)
+    if backend is None and (seen := backend_seen(snapshot)) not in (None, snapshot.backend):
+        return _Collection(subject, options, children, progress).run(seen)
+    return snapshot
 
 
 class _Collection:
@@ -68,18 +73,21 @@ class _Collection:
             self.loader = glibc.find_loader(subject, children, options.deadline(glibc.DEADLINE))
 
     def run(self, backend: str | None) -> Snapshot:
-        subject = self.subject
         hardware = Background(lambda: self.attempt("driver", self.hardware))
         self.progress("looking at Python")
         python_env = self.interpreter()
-        self.add(backend=backend or backends_to_check(subject, self.snapshot)[0])
+        backend = backend or backend_to_check(self.subject, self.snapshot)
+        session = self.subject.session and opened_for(backend, self.subject.session)
+        subject = self.subject = replace(self.subject, session=session)
+        self.add(backend=backend, session=session)
         self.add(installation=self.attempt("packages", self.packages))
         self.progress("looking at the installed libraries")
         libraries = self.attempt("libraries", self.libraries)
         self.progress("looking for a GPU")
         driver, libcuda = hardware.result() or (None, ())
         self.add(driver=driver, libraries=None if libraries is None else (*libraries, *libcuda))
-        timeline = predicted_timeline(subject, self.snapshot, python_env)
+        opened = self.attempt("settings", self.ask_keras3)
+        timeline = predicted_timeline(subject, self.snapshot, python_env, opened)
         self.add(keras_file=collect_keras_file(timeline.final, subject.cwd))
         if self.can_rehearse():
             timeline = self.attempt("backend", lambda: self.rehearse(timeline)) or timeline
@@ -159,6 +167,24 @@ class _Collection:
             return False  # a second process would compete with it
         hung = driver and driver.init and driver.init.code is None
         return not hung and (session is None or session.discovery == "found")
+
+    def ask_keras3(self) -> Mapping[str, str] | None:
+        """The variables after the opening lines, where no table or rehearsal will tell them."""
+        session = self.snapshot.session
+        if session is None or keras3_is_known(session.keras3) or self.can_rehearse():
+            return None
+        if not session.opening or session.own_opening:
+            return None
+        from .rehearsal import aim_of, rehearse
+
+        subject, aim = replace(self.subject, last_step=Step.OPENING), aim_of(self.snapshot)
+        facts = rehearse(subject, self.options, aim, self.children, self.progress).facts
+        opened: Mapping[str, str] | None = facts.get("opened_env")
+        if opened is None:
+            self.gaps.append(
+                Gap("settings", f"what keras3 {session.keras3} sets, as it did not load")
+            )
+        return opened
 
     def rehearse(self, predicted: Timeline) -> Timeline:
         from .rehearsal import aim_of, find_clash, rehearse

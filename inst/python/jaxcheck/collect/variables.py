@@ -13,7 +13,7 @@ from jaxcheck.model.snapshot import Origin, Snapshot, Variable
 from jaxcheck.model.subject import LOADER_VARIABLES, Subject, changed
 from jaxcheck.model.variables import FRACTION, PATH_LISTS, is_relevant
 from jaxcheck.model.versions import at_least
-from jaxcheck.r.tables import keras3_takes_all_memory
+from jaxcheck.r.tables import KERAS3_SELECTS_FROM, keras3_takes_all_memory
 from jaxcheck.system.files import is_own
 from jaxcheck.system.origins.startup_files import StartupFiles
 
@@ -33,13 +33,17 @@ class Timeline(NamedTuple):
     setters: Mapping[str, tuple[str, int]]  # the line of Python, where the rehearsal saw it
 
 
-def predicted_timeline(subject: Subject, snapshot: Snapshot, python_env: Env | None) -> Timeline:
+def predicted_timeline(
+    subject: Subject, snapshot: Snapshot, python_env: Env | None, seen: Env | None
+) -> Timeline:
+    """`seen` are the variables after the opening lines, if those have been run."""
     session = subject.session
     start = subject.child_env()
     if subject.python_env is not None and session and session.locks:
         now = _carry(start, subject.python_env)
         return Timeline(subject, now, now, changed(now, session.locks.configured), {})
-    opened = changed(_after_keras3(start, snapshot), subject.late_changes)
+    opened = _carry(start, seen) if seen else _after_keras3(start, snapshot)
+    opened = changed(opened, subject.late_changes)
     by_python = {n: v for n, v in _carry(start, python_env or start).items() if start.get(n) != v}
     return Timeline(subject, start, opened, {**opened, **by_python}, {})
 
@@ -75,7 +79,7 @@ def _after_keras3(env: Env, snapshot: Snapshot) -> Env:
         return env
     opening = read_opening(session.opening)
     backend = opening.backend
-    if backend is None and opening.loads_keras3 and at_least(session.keras3, "1.3"):
+    if backend is None and opening.loads_keras3 and at_least(session.keras3, KERAS3_SELECTS_FROM):
         backend = env.get("KERAS_BACKEND", "tensorflow")
     if backend is None:
         return env

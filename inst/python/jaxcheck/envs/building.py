@@ -204,7 +204,7 @@ class _Build:
     def _as_it_will_be_used(self) -> tuple[Subject, Options]:
         case = self.case
         python, session = python_in(self.wish.folder), self.subject.session
-        session = session and replace(session, chosen=python)
+        session = session and replace(session, chosen=python, assumes=False)  # it will be told
         subject = replace(self.subject, python=python, session=session)
         if not (subject.session and subject.session.keras3):
             subject = subject.relaunched({"KERAS_BACKEND": case.backend})

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from jaxcheck.fixes.commands import spell
+from jaxcheck.fixes.enact import backend_selected
 from jaxcheck.fixes.environments import Environment, environment_of
 from jaxcheck.fixes.installers import commands_of, shell_lines, variables_for
 from jaxcheck.fixes.rewriting import free_name
@@ -32,10 +33,10 @@ def _serious(report: Report) -> list[Finding]:
 
 
 def package_fix_of(report: Report) -> tuple[Finding, Fix] | None:
-    """The first that changes packages, unless its finding has a cheaper fix that worked."""
+    """The first that changes packages, unless its finding has a cheaper fix for this backend."""
     for finding in _serious(report):
         for fix in finding.fixes:
-            if fix.verified:
+            if fix.verified and backend_selected(fix) in (None, report.backend):
                 break
             if fix.actions and all(a.kind in (*ON_PACKAGES, Do.BUILD) for a in fix.actions):
                 return finding, fix

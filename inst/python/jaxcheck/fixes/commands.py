@@ -99,7 +99,7 @@ def r_lines(fix: Fix, snapshot: Snapshot) -> list[str]:
     opening = list(session.opening)
     if fix.when == When.RESTART and session.keras3 and not session.own_opening:
         chosen = (v.value for v in snapshot.variables if v.name == "KERAS_BACKEND")
-        opening = list(after_restart(session, next(chosen, None)).lines())
+        opening = list(after_restart(session, next(chosen, snapshot.backend)).lines())
     for action in fix.actions:
         if action.kind in ON_VARIABLES:
             running = session.locks if fix.when == When.NOW else None

@@ -19,7 +19,10 @@ def can_try(fix: Fix, subject: Subject) -> bool:
             return False
         if action.kind == Do.R:
             selects_backend = read_opening(action.values).backend
-            if not selects_backend or (subject.session and subject.session.managed):
+            session = subject.session
+            if not selects_backend or (
+                session and session.managed and session.opening != action.values
+            ):
                 return False
     return bool(fix.actions)
 
@@ -44,7 +47,9 @@ def enact(fix: Fix, subject: Subject) -> Subject:
         elif action.kind == Do.PRELOAD:
             subject = replace(subject, preload=(*subject.preload, *action.values))
         elif action.kind == Do.R and subject.session:
-            subject = replace(subject, session=replace(subject.session, opening=action.values))
+            subject = replace(
+                subject, session=replace(subject.session, opening=action.values, assumes=False)
+            )
         elif action.kind in ON_VARIABLES and late and subject.session and subject.session.opening:
             subject = replace(subject, late_changes={**subject.late_changes, **change})
         elif action.kind in ON_VARIABLES:
@@ -86,6 +91,7 @@ def _with_variable(subject: Subject, change: dict[str, str | None], relaunch: bo
             chosen_by_name=False,
             managed=False,
             requested_python=None,
+            misnamed=None,
             passed_over=(),
         )
     if python or "PYTHONHOME" in change:

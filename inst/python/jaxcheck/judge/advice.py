@@ -85,6 +85,5 @@ def _check(case: Case, settle: str) -> Fix:
 def next_step(case: Case) -> Fix:
     summary = "Run a diagnosis on that machine. If it finds nothing, look to the code or its data."
     if from_r(case):
-        named = f'backend = "{case.backend}"' * (case.backend != "jax")
-        return Fix(summary, command=f"jaxcheck::diagnose({named})", language="r")
+        return Fix(summary, command="jaxcheck::diagnose()", language="r")
     return shell_fix(summary, f"jaxcheck --backend {case.backend}")

@@ -1,4 +1,4 @@
-"""Several backends' reports as one."""
+"""The reports on all backends as one, and which of them to use."""
 
 from __future__ import annotations
 
@@ -7,51 +7,18 @@ from dataclasses import replace
 
 from jaxcheck.frameworks.keras.choice import backend_of, select_backend
 from jaxcheck.frameworks.table import case_of
-from jaxcheck.model.backends import BACKENDS, LABELS, MISSING
+from jaxcheck.model.backends import LABELS
 from jaxcheck.model.fix import Fix
-from jaxcheck.model.report import ABOUT_KERAS_ENDS, Finding, Report, status_of
-
-_GRAVITY = ("error", "warning", "note")
+from jaxcheck.model.report import Report
 
 
 def together(main: Report, others: Sequence[Report]) -> Report:
-    """`others` were each asked about by name, but for Keras's own, which the options led to."""
-    report = replace(main, others=tuple(others))
-    of_keras = next((o for o in others if o.snapshot.options.backend not in BACKENDS), None)
-    if of_keras:
-        theirs = _bearing_on_keras(of_keras, main)
-        titles = {finding.title for finding in theirs}
-        findings = [*theirs, *(f for f in main.findings if f.title not in titles)]
-        findings.sort(key=lambda finding: _GRAVITY.index(finding.severity))
-        label = LABELS[of_keras.backend]
-        summary = f"Keras is set to {label}. {of_keras.summary}{ABOUT_KERAS_ENDS}{main.summary}"
-        if of_keras.absent:
-            summary = (
-                f"Keras is set to {label}, which is not installed.{ABOUT_KERAS_ENDS}{main.summary}"
-            )
-        report = replace(
-            report, findings=tuple(findings), status=status_of(findings), summary=summary
-        )
-    if main.snapshot.options.backend == "all":
-        report = replace(report, choice=_choice(main, others))
-    return report
-
-
-def _bearing_on_keras(of_keras: Report, main: Report) -> list[Finding]:
-    """An error says that the report's own backend fails, so these are at most warnings."""
-    known = {(f.id, f.stage == "driver" or f.title) for f in main.findings if f.severity != "note"}
-    return [
-        replace(finding, severity="warning", backend=of_keras.backend)
-        for finding in of_keras.findings
-        if finding.severity != "note"
-        and finding.id not in MISSING
-        and (finding.id, finding.stage == "driver" or finding.title) not in known
-    ]
+    return replace(main, others=tuple(others), choice=_choice(main, others))
 
 
 def _is_sound(report: Report) -> bool:
     """Selecting it settles which backend Keras has, and keras-hub is the same on all of them."""
-    apart = ("keras-backend-not-jax", "keras-hub-mismatch", "tensorflow-text-mismatch")
+    apart = ("keras-hub-mismatch", "tensorflow-text-mismatch")
     return all(f.severity != "error" or f.id in apart for f in report.findings)
 
 

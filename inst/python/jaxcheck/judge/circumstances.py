@@ -106,7 +106,7 @@ _NEEDS: dict[str, Test] = {
     "system-library-too-old": lambda case: not from_r(case),
     "keras3-takes-all-memory": from_r,
     "python-request-ignored": from_r,
-    "keras-backend-not-jax": lambda case: _is_for_another_backend(case) or case.shows_absence
+    "keras-backend-other": lambda case: _is_for_another_backend(case) or case.shows_absence
     or _values(case, "keras-locked") == ("backend",),
     "wheel-not-found": lambda case: case.on_linux
     and (case.version is None or shorten(case.version) in MISSES_ITS_WHEELS),

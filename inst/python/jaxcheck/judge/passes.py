@@ -12,6 +12,7 @@ from jaxcheck.reasoning.hypothesis import Basis, Hypothesis
 
 from . import symptoms
 from .readings import readings, weigh_facts, with_quotes
+from .switching import offer_switch
 
 _GRAVITY = ("note", "warning", "error")
 
@@ -128,4 +129,12 @@ def quote_sources(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
     return in_order(with_quotes(case, found) for found in hypotheses)
 
 
-PASSES = (refute, weigh_facts, drop_consequences, read_messages, explain_failures, quote_sources)
+PASSES = (
+    refute,
+    weigh_facts,
+    drop_consequences,
+    read_messages,
+    explain_failures,
+    offer_switch,
+    quote_sources,
+)

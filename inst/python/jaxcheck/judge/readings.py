@@ -16,7 +16,6 @@ from jaxcheck.reasoning.signatures import Cause, Signature, find_messages
 from .advice import advice_for, next_step
 from .circumstances import is_favoured, is_possible
 from .signatures import TABLE, bearing_on, device_shown
-from .symptoms import severity_of_failure
 
 # The more a vague message says, the earlier it stands here. Only the first that is present counts.
 _VAGUE_ERRORS = (
@@ -172,7 +171,7 @@ def _findings(case: Case, message: Message, causes: Sequence[Cause]) -> list[Hyp
         hedged = cause.settle or len(causes) > 1
         if hedged:
             title = f"{'Possibly' if place else 'Probably'}: {title}"
-        as_error = "warning" if place else severity_of_failure(case)
+        as_error = "warning" if place else "error"
         severity = as_error if cause.severity == "error" else cause.severity
         said = f"The {'text' if case.snapshot.log else 'test run'} says: {message.line}"
         fixes = advice_for(case, cause, message)

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.common.signatures import HARMLESS
 from jaxcheck.frameworks.jax.signatures import NO_JAXLIB
-from jaxcheck.frameworks.keras.choice import severity_of_companions
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.steps import OPERATIONS, Step
 from jaxcheck.reasoning.hypothesis import Basis, Hypothesis, propose, rule
@@ -131,14 +130,8 @@ def variables_are_harmless(case: Case) -> Iterator[Hypothesis]:
         title,
         *evidence,
         *fixes,
-        severity=severity_of_failure(case),
         breaks=(step,),
     )
-
-
-def severity_of_failure(case: Case) -> str:
-    of_companions = case.failure and case.failure.name in (Step.DATA, Step.HUB)
-    return severity_of_companions(case) if of_companions else "error"
 
 
 def ask_for_help(case: Case) -> Fix:
@@ -188,7 +181,6 @@ def rehearsal_succeeds(case: Case) -> Iterator[Hypothesis]:
         title,
         *evidence,
         fix,
-        severity=severity_of_failure(case),
         breaks=(failure.name,),
         basis=Basis.SYMPTOM,
     )

@@ -6,9 +6,12 @@ from collections.abc import Sequence
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.rules.compatibility import supported_range
+from jaxcheck.frameworks.keras.choice import is_given, unjudged_backend, uses_keras
+from jaxcheck.model.opening import selecting
 from jaxcheck.model.snapshot import Log
 from jaxcheck.model.steps import Step
 from jaxcheck.reasoning.hypothesis import Hypothesis
+from jaxcheck.reasoning.wording import quoted
 
 from .signatures import bearing_on, device_shown
 from .unchecked import NOT_CHECKED
@@ -19,6 +22,8 @@ def _shown(case: Case, log: Log) -> str | None:
 
 
 def device_of(case: Case, findings: Sequence[Hypothesis]) -> str:
+    if unjudged_backend(case):
+        return "unknown"
     seen, failure = case.rehearsal, case.failure
     predicted = [(f.device, f.breaks) for f in findings if f.severity == "error" and f.device]
     if log := case.snapshot.log:
@@ -75,9 +80,21 @@ def _why_cpu(case: Case) -> str:
 
 
 def summary_of(case: Case, findings: Sequence[Hypothesis], device: str) -> str:
-    errors = [finding for finding in findings if finding.severity == "error"]
     if case.snapshot.log:
         return _summary_of_text(case, case.snapshot.log, findings, device)
+    if name := unjudged_backend(case):
+        return f"Keras is set to {quoted(name)}, a backend that jaxcheck cannot judge."
+    examined = case.python and case.python.search_path
+    if is_given(case) and examined and not (case.version or case.finds(case.backend)):
+        return f"Keras is set to {case.label}, which is not installed."
+    verdict = _where_it_runs(case, findings, device)
+    if case.session and case.session.assumes and uses_keras(case) and device in ("gpu", "cpu"):
+        return f"{verdict} Keras uses it after {selecting(case.backend)}."
+    return verdict
+
+
+def _where_it_runs(case: Case, findings: Sequence[Hypothesis], device: str) -> str:
+    errors = [finding for finding in findings if finding.severity == "error"]
     unchecked = any(finding.id == NOT_CHECKED for finding in findings)
     if unchecked and case.later:
         return "jaxcheck could not tell whether this installation is ready for a GPU."
@@ -85,7 +102,7 @@ def summary_of(case: Case, findings: Sequence[Hypothesis], device: str) -> str:
         where = f"{case.label} started on the {device.upper()}"
         return f"{where}, but jaxcheck could not check everything."
     if case.later:
-        what = "This installation" + f" of {case.label}" * (case.backend != "jax")
+        what = f"This installation of {case.label}"
         if errors:
             return f"{what} is not ready for a GPU."
         needs = supported_range(case)
@@ -98,7 +115,8 @@ def summary_of(case: Case, findings: Sequence[Hypothesis], device: str) -> str:
     if device == "unknown" and started:
         return f"{case.label} {verb} on the {started}, which is neither a CPU nor a GPU."
     if device == "gpu" and any(
-        f.stage not in ("keras", "session") and not f.about.target for f in errors
+        f.stage not in ("keras", "session") and not (f.about.target or f.about.choice)
+        for f in errors
     ):
         tense = "starts" if case.rehearsal or running else "will start"
         return f"{case.label} {tense} on the GPU ({_card(case)}), but cannot do its work there."

@@ -33,6 +33,7 @@ class Entry(NamedTuple):
     rank: int
     meaning: str
     remedy: str
+    formerly: str | None  # another id that stored reports have for it
 
 
 @functools.cache
@@ -43,18 +44,29 @@ def catalog() -> dict[str, Entry]:
     for rank, record in enumerate(records):
         fields = dict(line.split(": ", 1) for line in record.splitlines())
         name = fields["Id"]
-        entries[name] = Entry(name, fields["Stage"], rank, fields["Meaning"], fields["Remedy"])
+        entries[name] = Entry(
+            name, fields["Stage"], rank, fields["Meaning"], fields["Remedy"], fields.get("Formerly")
+        )
     return entries
+
+
+@functools.cache
+def _by_former_id() -> dict[str | None, Entry]:
+    return {entry.formerly: entry for entry in catalog().values()}
+
+
+def entry_for(stored_id: str) -> Entry | None:
+    return catalog().get(stored_id) or _by_former_id().get(stored_id)
 
 
 def explain_finding(finding_id: str) -> str:
     """What a finding id means, and what to do about it."""
     name = finding_id.strip(" \t\r\n[]`\"'").lower().replace("_", "-")
-    if name not in catalog():
+    entry = entry_for(name)
+    if entry is None:
         import difflib
 
         close = difflib.get_close_matches(name[:80], catalog(), n=3)
         hint = f" Did you mean {' or '.join(close)}?" if close else ""
         raise UsageError(f"there is no finding {finding_id[:80]!r}.{hint}")
-    entry = catalog()[name]
     return f"{entry.id} (stage: {entry.stage})\n\n{entry.meaning}\n\nWhat to do: {entry.remedy}"

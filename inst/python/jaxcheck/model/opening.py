@@ -15,9 +15,13 @@ class Opening(NamedTuple):
     gpu: bool | None = None
 
     def lines(self) -> tuple[str, ...]:
-        gpu = "" if self.gpu is None else f", gpu = {str(self.gpu).upper()}"
-        choice = [f'use_backend("{self.backend}"{gpu})'] * bool(self.backend)
-        return (*["library(keras3)"] * self.loads_keras3, *choice)
+        choice = [selecting(self.backend, self.gpu)] if self.backend else []
+        return ("library(keras3)", *choice) if self.loads_keras3 else tuple(choice)
+
+
+def selecting(backend: str, gpu: bool | None = None) -> str:
+    wish = "" if gpu is None else f", gpu = {str(gpu).upper()}"
+    return f'use_backend("{backend}"{wish})'
 
 
 def read_opening(lines: Iterable[str]) -> Opening:
@@ -28,7 +32,15 @@ def read_opening(lines: Iterable[str]) -> Opening:
     return Opening("keras3" in code, chosen[-1] if chosen else None, gpu[1] == "T" if gpu else None)
 
 
+def imports_in(code: str) -> set[str]:
+    """The modules that Python or R code loads. R's packages keras and tensorflow load their own."""
+    in_python = re.findall(r"(?m)(?:^|;)\s*(?:import ([\w., ]+)|from (\w+)\S* import)", code)
+    names = {name for line in in_python for name in re.findall(r"(?<![\w.])\w+", " ".join(line))}
+    names.update(re.findall(r"""\bimport\(["'](\w+)""", code))
+    return names | set(re.findall(r"""(?:library|require)\(["']?(keras|tensorflow)\b""", code))
+
+
 def after_restart(session: Session, variable: str | None) -> Opening:
     """What brings a new R back to this session's backend. `variable` is KERAS_BACKEND."""
-    backend = (session.locks.keras_backend if session.locks else None) or variable or "jax"
+    backend = (session.locks.keras_backend if session.locks else None) or variable or ""
     return Opening(backend=backend if re.fullmatch("[a-z]+", backend) else None)

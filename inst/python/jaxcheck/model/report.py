@@ -19,8 +19,6 @@ REVEALED = "This shows once the fixes above are applied."
 FILE_SAYS = "The file says: "
 TEXT_SAYS = "The report says: "
 PASTED = "pasted"
-# In a verdict, what Keras's own backend does stands before this, and what JAX does after it.
-ABOUT_KERAS_ENDS = " By itself, "
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Finding:
     title: str
     evidence: tuple[str, ...] = ()
     fixes: tuple[Fix, ...] = ()
-    backend: Optional[str] = None  # if it is about another than the report's
+    backend: Optional[str] = None  # only 0.1.0 stored findings on another than the report's
     # Places in `evidence`: what a short report must show, and what it leaves to a long one.
     key_evidence: tuple[int, ...] = ()
     detail_evidence: tuple[int, ...] = ()
@@ -76,6 +74,7 @@ class Report:
     others: tuple[Report, ...] = ()  # on the other backends that were asked about
     choice: Optional[Fix] = None  # the lines that select the best of them
     facts: dict[str, str] = field(default_factory=dict)  # those that a pasted report lists
+    stored_rows: tuple[Backend, ...] = ()  # `backends`, as a file has them
 
     @property
     def backend(self) -> str:
@@ -84,7 +83,7 @@ class Report:
     @property
     def backends(self) -> tuple[Backend, ...]:
         reports = sorted((self, *self.others), key=lambda report: BACKENDS.index(report.backend))
-        return tuple(report._row() for report in reports)
+        return self.stored_rows or tuple(report._row() for report in reports)
 
     @property
     def compares_backends(self) -> bool:
@@ -102,12 +101,11 @@ class Report:
         return unbuilt or bool(examined and python and self.backend not in python.modules)
 
     def _row(self) -> Backend:
-        own = [f for f in self.findings if f.backend is None and f.severity != "note"]
-        summary = self.summary.rpartition(ABOUT_KERAS_ENDS)[2]
+        own = [f for f in self.findings if f.severity != "note"]
         if self._is_absent():
             return Backend(self.backend, "none", status_of(own), "Not installed.")
         why = f" {own[0].title}." if own else ""
-        return Backend(self.backend, self.device, status_of(own), summary + why)
+        return Backend(self.backend, self.device, status_of(own), self.summary + why)
 
     def to_dict(self) -> dict[str, Any]:
         fields = {

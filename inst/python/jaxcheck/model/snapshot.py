@@ -115,6 +115,14 @@ class Conflict:
 
 
 @dataclass(frozen=True)
+class Misnamed:
+    """A variable that stands for an interpreter, in a way that reticulate does not follow."""
+
+    variable: str
+    meant: str
+
+
+@dataclass(frozen=True)
 class Session:
     """An R session, and the Python that reticulate picks for it."""
 
@@ -124,6 +132,7 @@ class Session:
     packages_loaded: tuple[str, ...] = ()
     opening: tuple[str, ...] = ()  # the R lines that the rehearsal runs first
     own_opening: bool = False
+    assumes: bool = False  # nothing has chosen a backend, so the one in `opening` is our own choice
     front_end: Optional[str] = None  # rstudio, rstudio-server, positron or radian
     r_loader_path: tuple[str, ...] = ()  # what R's launcher puts ahead of LD_LIBRARY_PATH
     discovery: str = "found"  # or not-built, no-python, failed, setup-failed, timeout
@@ -137,6 +146,7 @@ class Session:
     own_requirements: tuple[str, ...] = ()
     requested_python: Optional[str] = None
     chosen_too_late: Optional[str] = None  # what a variable has named since Python started
+    misnamed: Optional[Misnamed] = None
     passed_over: tuple[str, ...] = ()  # interpreters that had priority, and did not run
     uv_version: Optional[str] = None
     not_copied: tuple[str, ...] = ()
@@ -217,8 +227,8 @@ class Installation:
 class Origin:
     """Who set a variable."""
 
-    # file, other-file (not read by this process), module, registry, keras3, opening, python,
-    # session or what-if
+    # file, other-file (not read by this process), module, registry, keras3, renv, opening,
+    # python, session or what-if
     kind: str
     path: Optional[str] = None
     line: Optional[int] = None
@@ -400,6 +410,15 @@ class Rehearsal:
 
 
 @dataclass(frozen=True)
+class Default:
+    """What library(keras3) alone comes to, where that is worse than the backend that we assumed."""
+
+    backend: str
+    device: str
+    cause: str = ""  # the title of its first finding
+
+
+@dataclass(frozen=True)
 class Message:
     """A line of output that matches a signature."""
 
@@ -458,3 +477,4 @@ class Snapshot:
     log: Optional[Log] = None  # set when the facts come from a pasted text, and so are partial
     gaps: tuple[Gap, ...] = ()
     backend: str = "jax"  # the framework that libraries, compiler and rehearsal are about
+    default: Optional[Default] = None

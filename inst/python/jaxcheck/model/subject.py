@@ -34,6 +34,7 @@ class Subject:
     late_changes: Changes = field(default_factory=dict)  # made after the opening lines
     preload: tuple[str, ...] = ()
     last_step: Step | None = None  # where a rehearsal may stop
+    unchosen: Session | None = None  # after library(keras3) alone, if that gets another Python
 
     def child_env(self) -> dict[str, str]:
         """Variables for a child that must load libraries as this process does."""

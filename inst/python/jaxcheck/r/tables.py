@@ -10,14 +10,17 @@ FIRST_FOR_PYTHON = (("3.13", "1.40"), ("3.12", "1.33"))
 FIRST_FOR_NUMPY_2 = "1.38"
 FIRST_FOR_UV = ("0.8.0", "1.44")
 FOLLOWS_UV_FROM = "1.42"  # its default Python; before, that was 3.11
+KERAS3_SELECTS_FROM = "1.3"  # as it loads. Before, it left the backend to Keras
 
 # Beside Keras and a backend. Source: .onLoad() in keras3 1.5.1.
 KERAS3_NEEDS = ("pydot", "scipy", "pandas", "pillow", "ipython")
 
 
-def keras3_takes_all_memory(keras3: str | None) -> bool:
-    """Whether use_backend("jax") sets the fraction to 1.00. Source: keras3's R/install.R.
+def keras3_is_known(keras3: str | None) -> bool:
+    """Whether what it sets can be told from its version. A later one has to be asked."""
+    return not older("1.5.1", keras3)
 
-    Nothing is assumed of later releases: the rehearsal reads what they really set.
-    """
+
+def keras3_takes_all_memory(keras3: str | None) -> bool:
+    """Whether use_backend("jax") sets the fraction to 1.00. Source: keras3's R/install.R."""
     return at_least(keras3, "1.5.0") and older(keras3, "1.5.2")

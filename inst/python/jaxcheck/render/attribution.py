@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from jaxcheck.model.backends import LABELS
 from jaxcheck.model.fix import Fix
-from jaxcheck.model.report import FILE_SAYS, PASTED, REVEALED, TEXT_SAYS, Report
+from jaxcheck.model.report import FILE_SAYS, PASTED, REVEALED, TEXT_SAYS, Finding, Report
 
 _SAVED = "This comes from a saved file. Commands are rebuilt from its data; none was tried here."
 _PASTED = "This comes from a pasted report. Its commands are left out, and the advice is general."
@@ -13,6 +14,11 @@ _PASTED = "This comes from a pasted report. Its commands are left out, and the a
 
 def provenance(report: Report) -> list[str]:
     return [_PASTED if report.from_file == PASTED else _SAVED] * bool(report.from_file)
+
+
+def _whose(finding: Finding) -> str:
+    label = LABELS.get(finding.backend or "", "")
+    return "" if label in finding.title else f"With {label}: "
 
 
 def attributed(report: Report) -> Report:
@@ -30,7 +36,7 @@ def attributed(report: Report) -> Report:
     findings = tuple(
         replace(
             f,
-            title=FILE_SAYS * quoted + f.title,
+            title=FILE_SAYS * quoted + _whose(f) + f.title,
             fixes=tuple(attribute(x, quoted) for x in f.fixes),
         )
         for f in report.findings

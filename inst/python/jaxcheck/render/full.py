@@ -9,7 +9,7 @@ from jaxcheck.model.fix import Fix
 from jaxcheck.model.report import Finding, Report, Stage
 
 from .attribution import provenance
-from .remedy import Commands, label_of, labelled, title_of, verdict_mark
+from .remedy import Commands, label_of, labelled, verdict_mark
 from .rows import Row
 
 NAME_WIDTH = 10
@@ -39,7 +39,7 @@ def verdict(report: Report) -> list[Row]:
 
 
 def heading(finding: Finding) -> Row:
-    return Row(f"{title_of(finding)}  [{finding.id}]", 2, 2, finding.severity)
+    return Row(f"{finding.title}  [{finding.id}]", 2, 2, finding.severity)
 
 
 def stages_shown(report: Report) -> tuple[Stage, ...]:

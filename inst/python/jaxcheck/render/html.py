@@ -19,7 +19,6 @@ from .remedy import (
     first_steps,
     label_of,
     labelled,
-    title_of,
     tried,
     verdict_mark,
     where_to_paste,
@@ -115,7 +114,7 @@ class _Page:
 
     def finding(self, finding: Finding) -> str:
         name = tag("span", escaped(f" [{finding.id}]"), kind="quiet")
-        title = _mark(finding.severity) + tag("strong", self.prose(title_of(finding))) + name
+        title = _mark(finding.severity) + tag("strong", self.prose(finding.title)) + name
         steps = first_steps(finding)
         front: list[str] = []
         back = [self.bullets(finding.details)]

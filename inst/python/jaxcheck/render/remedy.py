@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jaxcheck.model.backends import LABELS
 from jaxcheck.model.fix import Do, Fix, When
 from jaxcheck.model.report import Finding, Report
 
@@ -62,11 +61,6 @@ def label_of(fix: Fix, earlier: Sequence[Fix] = ()) -> str:
 
 def labelled(fix: Fix, label: str) -> str:
     return f"{label}: {fix.summary.removeprefix(f'{label} ')}"
-
-
-def title_of(finding: Finding) -> str:
-    label = LABELS.get(finding.backend or "", "")
-    return f"With {label}: " * (label not in finding.title) + finding.title
 
 
 def verdict_mark(report: Report) -> str:

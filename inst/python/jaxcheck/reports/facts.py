@@ -13,7 +13,7 @@ INCIDENTAL = re.compile(r"SLURM_.*|CUDA_VISIBLE_DEVICES|NVIDIA_VISIBLE_DEVICES|f
 
 def facts_of(report: Report) -> dict[str, str]:
     if report.from_file == PASTED:
-        return report.facts
+        return report.facts and {"backend": report.backend, **report.facts}  # 0.1.0 left JAX out
     snapshot = report.snapshot
     python, driver, session = snapshot.python, snapshot.driver, snapshot.session
     smi = driver.smi if driver else None
@@ -21,7 +21,7 @@ def facts_of(report: Report) -> dict[str, str]:
     ptxas = snapshot.compiler.ptxas if snapshot.compiler else None
     facts: dict[str, object] = {
         "system": f"{snapshot.host.system} {snapshot.host.machine}".strip(),
-        "backend": snapshot.backend != "jax" and snapshot.backend,
+        "backend": snapshot.backend,
         "container": snapshot.host.container,
         "R": session and session.r_version,
         "reticulate": session and session.reticulate,

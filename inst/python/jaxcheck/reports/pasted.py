@@ -12,10 +12,9 @@ from typing import NamedTuple
 
 from jaxcheck.logs.stream import clean_lines
 from jaxcheck.model.backends import BACKENDS, LABELS
-from jaxcheck.model.catalog import STAGES, catalog
+from jaxcheck.model.catalog import STAGES, entry_for
 from jaxcheck.model.redaction import without_values
 from jaxcheck.model.report import (
-    ABOUT_KERAS_ENDS,
     FILE_SAYS,
     PASTED,
     TEXT_SAYS,
@@ -26,6 +25,7 @@ from jaxcheck.model.report import (
 )
 from jaxcheck.model.snapshot import Host, Log, Snapshot
 
+from .migrating import SECOND_VERDICT
 from .restoring import general_remedy
 
 MOST_PARTS = 200  # verdicts, or findings of one report
@@ -105,7 +105,9 @@ class _Part(NamedTuple):
 
 def find_report(text: str) -> Pasted | None:
     """Of several, the gravest; of those, the last that is about the same backend as the first."""
-    if not any(sign in text for sign in _SIGNS) and not catalog().keys() & _BRACKETED.findall(text):
+    if not any(sign in text for sign in _SIGNS) and not any(
+        map(entry_for, set(_BRACKETED.findall(text)))
+    ):
         return None  # spares a long log the rest
     text = _unquoted(text)
     verdicts = list(filter(_is_no_title, _VERDICT.finditer(text)))
@@ -171,7 +173,7 @@ def _read(text: str, verdict: re.Match[str] | None, offset: int) -> _Part | None
         summary = _quoted(html.unescape(words[: ends.start() if ends else None]))
         marked = _MARKS.get(verdict["mark"], "ok").replace("note", "ok")
     findings.sort(key=lambda finding: finding.severity == "note")
-    own = summary.rpartition(ABOUT_KERAS_ENDS)[2]
+    own = summary.rpartition(SECOND_VERDICT)[2]
     backend = next((name for name, label in LABELS.items() if label in own), "jax")
     report = Report(
         max(marked, status_of(findings), key=_GRAVITY.index),
@@ -187,7 +189,7 @@ def _read(text: str, verdict: re.Match[str] | None, offset: int) -> _Part | None
 
 
 def _device(verdict: str) -> str:
-    where = re.search(r" on the (GPU|CPU)\b| not (start)\b", verdict)
+    where = re.search(r" on the (GPU|CPU)\b| not start\b|, which is not installed", verdict)
     return "unknown" if not where else (where[1] or "none").lower()
 
 
@@ -196,14 +198,15 @@ def _quoted(text: str) -> str:
 
 
 def _finding(name: str, severity: str, title: str, evidence: list[str]) -> Finding:
-    stage = catalog()[name].stage if name in catalog() else STAGES[0]
+    entry = entry_for(name)
+    stage = entry.stage if entry else STAGES[0]
     lines = tuple(without_values(line.strip()) for line in evidence if line.strip())
     return Finding(name, severity, stage, _quoted(title), lines, general_remedy(name))
 
 
 def _is_id(name: str, sure: bool) -> bool:
     """A newer jaxcheck has ids that this one lacks."""
-    return name in catalog() or (sure and "-" in name and len(name) <= 80)
+    return bool(entry_for(name)) or (sure and "-" in name and len(name) <= 80)
 
 
 def _before(ends: re.Pattern[str], text: str, start: int) -> str:

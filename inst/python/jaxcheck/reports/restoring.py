@@ -12,16 +12,25 @@ from jaxcheck.fixes.plan import combine
 from jaxcheck.judge.backends import together
 from jaxcheck.judge.judging import judge
 from jaxcheck.model.backends import BACKENDS
-from jaxcheck.model.catalog import STAGES, catalog
+from jaxcheck.model.catalog import STAGES, entry_for
 from jaxcheck.model.codec import decode
 from jaxcheck.model.fix import ON_PACKAGES, Action, Do, Fix, When
 from jaxcheck.model.redaction import HIDDEN
-from jaxcheck.model.report import FILE_SAYS, PASTED, REVEALED, Finding, Report, Stage, status_of
+from jaxcheck.model.report import (
+    FILE_SAYS,
+    PASTED,
+    REVEALED,
+    Backend,
+    Finding,
+    Report,
+    Stage,
+    status_of,
+)
 from jaxcheck.model.snapshot import Snapshot
 from jaxcheck.model.variables import is_relevant
 from jaxcheck.reasoning.remedies import best_first
 
-from .migrating import current_snapshot
+from .migrating import SECOND_VERDICT, current_snapshot
 from .sharing import OWN_LINE
 
 # The lines of R that jaxcheck writes whatever the facts are.
@@ -45,18 +54,20 @@ def restored(data: dict[str, Any], judge_again: bool) -> Report:
         return replace(
             saved, findings=findings, plan=None, choice=None, others=(), from_file=PASTED
         )
-    # Without a host, R wrote it alone, with no Python to collect facts.
-    judge_again = judge_again and "host" in data["snapshot"]
-    others = [_rebuilt(other, judge_again) for other in saved.others]
-    if not judge_again:
-        return replace(_rebuilt(saved, False), others=tuple(others))
-    own = tuple(finding for finding in saved.findings if finding.backend is None)
-    return with_choice_spelt(together(_rebuilt(replace(saved, findings=own), True), others))
+    # Without a host, R wrote it alone, with no Python to collect facts. And no rule joins two
+    # backends' verdicts any longer.
+    if not judge_again or "host" not in data["snapshot"] or SECOND_VERDICT in saved.summary:
+        others = tuple(_rebuilt(other, False) for other in saved.others)
+        return replace(_rebuilt(saved, False), others=others)
+    judged = _rebuilt(saved, True)
+    if saved.snapshot.options.backend != "all":
+        return judged
+    return with_choice_spelt(together(judged, [_rebuilt(other, True) for other in saved.others]))
 
 
 def general_remedy(finding_id: str) -> tuple[Fix, ...]:
     """What can be advised with no facts to build a command from."""
-    entry = catalog().get(finding_id)
+    entry = entry_for(finding_id)
     return (Fix(entry.remedy if entry else "Upgrade jaxcheck: this one lacks that finding."),)
 
 
@@ -88,6 +99,18 @@ def _snapshot(data: dict[str, Any]) -> Snapshot:
     return snapshot
 
 
+def _rows(data: dict[str, Any]) -> tuple[Backend, ...]:
+    """These follow from the rest of a report, unless it has two verdicts."""
+    stored = (
+        data["backends"][:3] if SECOND_VERDICT in data["summary"] and data.get("others") else ()
+    )
+    rows = tuple(decode(Backend, row) for row in stored)
+    for row in rows:
+        _one_of(row.name, BACKENDS)
+        _one_of(row.status, ("ok", "warning", "error"))
+    return rows
+
+
 def as_saved(data: dict[str, Any], from_file: str | None) -> Report:
     stages = tuple(decode(Stage, stage) for stage in data["stages"])
     for stage in stages:
@@ -110,6 +133,7 @@ def as_saved(data: dict[str, Any], from_file: str | None) -> Report:
         tuple(as_saved({**other, "others": []}, from_file) for other in data.get("others", ())[:2]),
         decode(Fix, data["choice"]) if data.get("choice") else None,
         decode(dict[str, str], data.get("facts") or {}),
+        _rows(data),
     )
 
 
@@ -159,11 +183,11 @@ class _Commands:
 
 def _merged(judged: Report, saved: Report) -> Report:
     """Today's findings, with what only the saved trials could show."""
-    revealed = [f for f in saved.findings if REVEALED in f.evidence and f.id in catalog()]
+    revealed = [f for f in saved.findings if REVEALED in f.evidence and entry_for(f.id)]
     waiting = [f for f in saved.findings if f not in revealed]
     findings = []
     for finding in judged.findings:
-        same_id = [old for old in waiting if old.id == finding.id]
+        same_id = [old for old in waiting if entry_for(old.id) == entry_for(finding.id)]
         actions = {fix.actions for fix in finding.fixes if fix.actions}
         # Wording may have changed since, so a finding is known by its id and by what it would do.
         old = max(same_id, key=lambda f: len(actions & {x.actions for x in f.fixes}), default=None)
@@ -187,4 +211,4 @@ def _with_trials(finding: Finding, old: Finding) -> Finding:
     unknown = (
         replace(f, summary=FILE_SAYS + f.summary.removeprefix(FILE_SAYS)) for f in tried.values()
     )
-    return replace(finding, fixes=(*best_first(fixes), *unknown))
+    return replace(finding, id=old.id, fixes=(*best_first(fixes), *unknown))

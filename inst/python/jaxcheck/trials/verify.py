@@ -28,6 +28,7 @@ from jaxcheck.reasoning.remedies import best_first
 from jaxcheck.system.children import Children
 
 from .bisect import OutOfTrialsError, bisect_variables
+from .default import with_default
 
 TRIAL_LIMIT = 40
 
@@ -150,8 +151,9 @@ class Trials:
         step = _failed_step(before.snapshot)
         if is_spare and step in RUNNING and step in finding.breaks and finding.severity == "error":
             subject = replace(subject, last_step=step)
-        options, backend = before.snapshot.options, backend_selected(fix) or before.backend
-        snapshot = collect(subject, options, self.children, self._spend("trying a fix"), backend)
+        same_python = subject.python == self.subject.python  # another may have other frameworks
+        backend = backend_selected(fix) or (before.backend if same_python else None)
+        snapshot = self._collect(subject, backend)
         judgement = spelt(weigh(snapshot))
         after = judgement.report
         if finding.id == "variable-breaks-jax":
@@ -164,10 +166,24 @@ class Trials:
             old = {_key(f) for f in before.findings}
             remains = _key(finding) in new or (finding.stage == "memory" and bool(new - old))
         passed = {stage.name for stage in before.stages if stage.status == "passed"}
-        if case_of(before.snapshot).fell_back or before.snapshot.python != snapshot.python:
+        is_another = (before.snapshot.python, before.backend) != (snapshot.python, after.backend)
+        if case_of(before.snapshot).fell_back or is_another:
             passed &= {"session", "python"}  # the rest was never put to the test
         broke = any(stage.name in passed and stage.status == "failed" for stage in after.stages)
         return Attempt(fix, finding, before, judgement, not remains and not broke)
+
+    def _collect(self, subject: Subject, backend: str | None) -> Snapshot:
+        last, session = self.current.snapshot, self.subject.session
+        if (
+            last.default
+            and session
+            and subject == replace(self.subject, session=replace(session, assumes=False))
+        ):
+            # The fix is the very lines that were assumed, and so have just been rehearsed.
+            return replace(last, session=subject.session, default=None)
+        progress = self._spend("trying a fix")
+        snapshot = collect(subject, last.options, self.children, progress, backend)
+        return with_default(snapshot, subject, self.children, progress)
 
     def _bisect(self) -> bool:
         snapshot = self.current.snapshot
@@ -204,10 +220,10 @@ class Trials:
         if not attempt.cleared:
             return False
         step, cause = _failed_step(attempt.before.snapshot), attempt.cause
-        if cause.severity != "error" or (cause.breaks and step not in cause.breaks):
+        if step is None or cause.severity != "error" or (cause.breaks and step not in cause.breaks):
             step = Step.KERAS if cause.stage == "keras" else Step.BACKEND
         ends = [attempt.after.report, *([self.current] if attempt in self.adopted else [])]
-        return any(_passes(report.snapshot, step or Step.KERAS) for report in ends) or None
+        return any(_passes(report.snapshot, step) for report in ends) or None
 
     def _with_results(self, key: Key, finding: Finding) -> Finding:
         results = {attempt.fix.actions: attempt for attempt in self.attempts.get(key, ())}

@@ -9,6 +9,7 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.library_effects import MISSING_LIBRARIES
 from jaxcheck.cuda.releases import COMPONENTS
 from jaxcheck.cuda.wheels import wheel_requirements
+from jaxcheck.frameworks.keras.choice import backend_of, is_given, uses_keras
 from jaxcheck.model.backends import BACKENDS, LABELS
 from jaxcheck.model.fix import Action, Do, Fix
 from jaxcheck.model.requirements import Requirement, requirements_of
@@ -32,11 +33,12 @@ def framework_is_installed(case: Case) -> Iterator[Hypothesis]:
         return
     others = case.session.others_with.get(case.backend, ()) if case.session else ()
     evidence = [f"{python.path} has no package named {case.backend}."]
+    evidence += backend_of(case).evidence if is_given(case) else ()
     evidence += [f"{other} has it." for other in others]
     evidence += [
         f"This Python has {LABELS[name]}. To check that instead: {asking_about(case, name)}"
         for name in BACKENDS
-        if case.finds(name)
+        if case.finds(name) and not (uses_keras(case) and case.options.backend == "auto")
     ]
     fixes = [case.install(f"Install {label} here.", case.major_to_install)]
     if python.externally_managed:

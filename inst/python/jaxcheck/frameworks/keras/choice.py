@@ -1,14 +1,12 @@
-"""Which backend Keras has, which ones a diagnosis is therefore about, and how to select one."""
+"""Which backend Keras has, and how to select one."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from jaxcheck.model.backends import BACKENDS, LABELS, backend_in
+from jaxcheck.model.backends import BACKENDS, LABELS
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.opening import Opening, read_opening
-from jaxcheck.model.snapshot import Snapshot
-from jaxcheck.model.subject import Subject
 from jaxcheck.model.versions import at_least
 from jaxcheck.reasoning.facts import Facts
 from jaxcheck.reasoning.remedies import change_variable, r_fix
@@ -29,11 +27,6 @@ def uses_keras(case: Facts) -> bool:
         and bool(case.shows_absence or case.value("KERAS_BACKEND"))
         and at_least(case.installed.version("keras"), "3")
     )
-
-
-def severity_of_companions(case: Facts) -> str:
-    """Of a fault in tf.data or keras-hub. Programs that check JAX must not start to fail for it."""
-    return "warning" if case.backend == "jax" else "error"
 
 
 def keras3_is_loaded(case: Facts) -> bool:
@@ -65,36 +58,24 @@ def backend_of(case: Facts) -> Backend:
     )
 
 
-def _given_backend(subject: Subject) -> str | None:
-    """The backend that Keras has been given, by the user or by keras3."""
-    session, variable = subject.session, subject.env.get("KERAS_BACKEND")
-    if session is None:
-        return read_opening([subject.setup or ""]).backend or variable
-    opening = read_opening(session.opening)
-    chosen = (session.locks and session.locks.keras_backend) or opening.backend or variable
-    if opening.loads_keras3 or "keras3" in session.packages_loaded:
-        return (chosen or "tensorflow").removesuffix("-cpu").removesuffix("-gpu")
-    return chosen
+def is_given(case: Facts) -> bool:
+    """Whether the framework in question is the one that someone, or keras3, has given Keras."""
+    backend, assumed = backend_of(case), case.session and case.session.assumes
+    return case.options.keras and backend.chosen and backend.name == case.backend and not assumed
+
+
+def unjudged_backend(case: Facts) -> str | None:
+    """One that Keras has been given and can use, such as numpy, but jaxcheck does not know."""
+    name = backend_of(case).name
+    is_foreign = name in KERAS_BACKENDS or case.value("KERAS_ALLOW_UNOFFICIAL_BACKEND")
+    is_asked = uses_keras(case) and case.options.backend not in BACKENDS and case.shows_absence
+    return name if is_asked and is_foreign and name not in BACKENDS else None
 
 
 def meant_backend(text: str | None) -> str | None:
     """Keras takes a name only exactly as it spells it."""
     name = (text or "").strip(" \t\r\n\"'").lower().removeprefix("py")
     return name if name in BACKENDS else None
-
-
-def backends_to_check(subject: Subject, snapshot: Snapshot) -> tuple[str, ...]:
-    """The one that the report is about. Then Keras's own, if that is checked beside it."""
-    if snapshot.options.backend in BACKENDS:
-        return (snapshot.options.backend,)
-    given = meant_backend(_given_backend(subject)) if snapshot.options.keras else None
-    if given is None or given == "jax":
-        return ("jax",)
-    requirements = subject.session.requirements if subject.session else ()
-    installed = snapshot.python is not None and snapshot.python.modules.get("jax", "").endswith(
-        ".py"
-    )
-    return ("jax", given) if installed or "jax" in map(backend_in, requirements) else (given,)
 
 
 def select_backend(

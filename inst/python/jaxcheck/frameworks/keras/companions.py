@@ -14,14 +14,14 @@ from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
 from jaxcheck.reasoning.remedies import install, package_fix
 from jaxcheck.reasoning.signatures import Hint
 
-from .choice import backend_of, severity_of_companions, uses_keras
+from .choice import backend_of, uses_keras
 from .tables import HUBS_THAT_NEED_MASKS, KERAS_WITHOUT_MASKS
 
 
 def _severity(case: Case) -> str:
     """Whoever checks a framework that Keras does not run on has no use for keras-hub."""
     on_this = backend_of(case).name == case.backend or case.options.backend == case.backend
-    return severity_of_companions(case) if uses_keras(case) and on_this else "note"
+    return "error" if uses_keras(case) and on_this else "note"
 
 
 @rule("keras")

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.tensorflow.tables import FIRST_WITH_KERAS_3
+from jaxcheck.model.backends import BACKENDS, LABELS
 from jaxcheck.model.fix import Fix, When
+from jaxcheck.model.opening import Opening, selecting
 from jaxcheck.model.steps import Step
 from jaxcheck.model.versions import at_least, older
 from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
@@ -14,7 +16,14 @@ from jaxcheck.reasoning.remedies import install
 from jaxcheck.reasoning.signatures import Hint
 from jaxcheck.reasoning.wording import listed, quoted
 
-from .choice import backend_of, keras3_is_loaded, meant_backend, select_backend, uses_keras
+from .choice import (
+    backend_of,
+    keras3_is_loaded,
+    meant_backend,
+    select_backend,
+    unjudged_backend,
+    uses_keras,
+)
 from .signatures import OF_KERAS
 from .tables import JAX_WITHOUT_SCIPY_FROM, KERAS_BACKENDS, keras_cannot_fit
 
@@ -33,6 +42,7 @@ def keras_is_installed(case: Case) -> Iterator[Hypothesis]:
     if not (case.options.keras and session and session.keras3 and case.version) or uses_keras(case):
         return
     fix = install(case, "Install it.", "keras>=3.10")
+    is_next = session.assumes or session.opening == Opening().lines()
     if case.backend == "tensorflow" and older(case.version, FIRST_WITH_KERAS_3):
         summary = f"TensorFlow {case.version} holds Keras at 2, so upgrade both."
         fix = case.install(summary, case.major if case.wants_cuda and case.on_linux else None)
@@ -43,7 +53,7 @@ def keras_is_installed(case: Case) -> Iterator[Hypothesis]:
         if version
         else f"{case.label} is installed here, but not Keras.",
         fix,
-        severity="error" if keras3_is_loaded(case) else "note",
+        severity="error" if keras3_is_loaded(case) else "warning" if is_next else "note",
         breaks=_breaks_the_import(case),
     )
 
@@ -69,20 +79,43 @@ def backend_is_this_one(case: Case) -> Iterator[Hypothesis]:
         return
     module = KERAS_BACKENDS.get(backend.name)
     absent = (
-        module in ("tensorflow", "torch")
-        and case.backend == "jax"  # the others are only ever checked by name
-        and case.python
-        and case.python.search_path
-        and module not in case.python.modules
+        module in BACKENDS and case.python and case.python.search_path and not case.finds(module)
     )
+    # Where a backend was asked about by name, the rehearsal selects it.
+    in_force = backend.chosen and case.options.backend != case.backend
+    breaks = _breaks_the_import(case) if absent else ()
+    fails = absent and (in_force or (backend.chosen and breaks))
     yield propose(
-        "keras-backend-not-jax" if case.backend == "jax" else "keras-backend-other",
+        "keras-backend-other",
         f"Keras is set to {backend.name}, not {case.label}",
         *backend.evidence,
         *([f"{module} is not installed, so importing Keras fails."] if absent else []),
         *select_backend(case, case.backend),
-        severity="error" if absent and backend.chosen else "note",
-        breaks=_breaks_the_import(case) if absent else (),
+        severity="error" if fails else "warning" if unjudged_backend(case) else "note",
+        breaks=breaks,
+    )
+
+
+@rule("session")
+def default_backend_is_as_good(case: Case) -> Iterator[Hypothesis]:
+    default = case.snapshot.default
+    if default is None:
+        return
+    line, unknown = selecting(case.backend), default.device == "unknown"
+    outcome = "will not work"
+    if unknown:
+        outcome = "was not checked"
+    elif case.later and default.device != "none":
+        outcome = "is not ready for a GPU"
+    elif default.device == "cpu" and case.wants_gpu:
+        outcome = "will run on the CPU"
+    yield propose(
+        "keras-backend-unchosen",
+        f"Without {line}, Keras {outcome}",
+        f"Nothing has chosen a backend, so library(keras3) gives Keras {LABELS[default.backend]}.",
+        *([f"{default.cause}."] if default.cause else []),
+        *select_backend(case, case.backend, f"Begin your script by selecting {case.label}."),
+        severity="note" if unknown else "warning",
     )
 
 

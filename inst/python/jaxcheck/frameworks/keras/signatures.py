@@ -11,7 +11,7 @@ _WRONG_PYTHON = Cause(
 )
 _NO_TENSORFLOW = (
     Cause(
-        "keras-backend-not-jax",
+        "keras-backend-other",
         "Keras chose TensorFlow, because KERAS_BACKEND did not name {name} when it was imported",
         seen_in_script("KERAS_BACKEND"),
     ),
@@ -27,7 +27,7 @@ SIGNATURES = (
         r"Python module tensorflow[\w.]{0,20} was not found", *_NO_TENSORFLOW,
         vague=True),
     signature("keras-locked", r"(backend) must be set before keras has",
-        Cause("keras-backend-not-jax", "Keras was imported before use_backend() ran")),
+        Cause("keras-backend-other", "Keras was imported before use_backend() ran")),
     signature("bad-backend",
         r"(?:Unsupported backend|Unable to import backend) ?: ?'?([A-Za-z]{1,12})",
         Cause("keras-backend-invalid",

@@ -8,9 +8,8 @@ from dataclasses import replace
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.common.packages import unmet_dependencies
 from jaxcheck.frameworks.common.signatures import HARMLESS
-from jaxcheck.frameworks.jax import builds as jax
 from jaxcheck.frameworks.jax.rules import option_values
-from jaxcheck.frameworks.keras.choice import select_backend, uses_keras
+from jaxcheck.frameworks.keras.choice import select_backend
 from jaxcheck.model.fix import Action, Do, Fix
 from jaxcheck.model.requirements import Requirement
 from jaxcheck.model.steps import FROM_IMPORT, Step
@@ -26,16 +25,6 @@ from .builds import distributions, grows
 from .signatures import HARMLESS_WITHOUT_A_GPU
 
 _MEANS_ON = ("true", "t", "1", "yes", "y", "on")
-
-
-def _switch_to_jax(case: Case) -> tuple[Fix, ...]:
-    """reticulate's own environment is made afresh for another backend, which does download."""
-    cuda_jax = jax.needs_of(case.snapshot)
-    managed = case.session and case.session.managed
-    if cuda_jax is None or managed or not uses_keras(case) or not case.supports(cuda_jax.major):
-        return ()
-    summary = "Use JAX as the backend. Its CUDA build is installed, so this needs no download."
-    return select_backend(case, "jax", summary)[:1]  # no file is changed for another backend
 
 
 @rule("packages", for_gpu=True)
@@ -57,7 +46,6 @@ def has_cuda_support(case: Case) -> Iterator[Hypothesis]:
         "tensorflow-cpu-only",
         "This TensorFlow is the CPU-only build",
         *evidence,
-        *_switch_to_jax(case),
         *fixes,
         breaks=(Step.BACKEND,),
         device="cpu",

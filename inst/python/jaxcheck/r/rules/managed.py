@@ -12,6 +12,7 @@ from jaxcheck.model.requirements import parse
 from jaxcheck.model.snapshot import Session
 from jaxcheck.model.steps import Step
 from jaxcheck.model.versions import at_least
+from jaxcheck.r.tables import KERAS3_SELECTS_FROM
 from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
 from jaxcheck.reasoning.remedies import build_fix, r_fix, use_python
 from jaxcheck.reasoning.without_root import root_fix
@@ -65,7 +66,7 @@ def requirements_fit_the_gpu(case: Case) -> Iterator[Hypothesis]:
         evidence = [f"The requirements hold {asked}."]
         fix = case.install("Ask for the CUDA build.", best)
         of_keras3 = {"jax[cpu]", "tensorflow-cpu"} & (set(lines) - set(session.own_requirements))
-        if at_least(session.keras3, "1.3") and of_keras3:
+        if at_least(session.keras3, KERAS3_SELECTS_FROM) and of_keras3:
             evidence.append(
                 "keras3 asks for that when it sees no GPU, as during `docker build` or on a login "
                 "node."

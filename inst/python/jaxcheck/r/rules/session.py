@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 from jaxcheck.cuda.case import Case
+from jaxcheck.frameworks.keras.choice import is_given
 from jaxcheck.model.backends import MISSING
 from jaxcheck.model.fix import Fix, When
 from jaxcheck.model.requirements import parse
@@ -22,9 +23,14 @@ from jaxcheck.reasoning.remedies import (
     r_fix,
     use_python,
 )
-from jaxcheck.reasoning.wording import listed, opening_of, who_set
+from jaxcheck.reasoning.wording import listed, opening_of, quoted, who_set
 
 from .building import failed_build
+
+_OF_A_PYTHON_THAT_IS_NOT_FOUND = (
+    "python-missing", "python-broken", "python-choice-failed", "python-choice-fell-through",
+    "no-python", "managed-env-not-built",
+)  # fmt: skip
 
 
 def why_chosen(case: Case, session: Session) -> tuple[str, ...]:
@@ -32,6 +38,25 @@ def why_chosen(case: Case, session: Session) -> tuple[str, ...]:
     return (
         f"reticulate picks {session.chosen}, because of {session.chosen_by}.",
         *who_set(case, session.chooser_variable),
+    )
+
+
+@rule("session")
+def python_is_named_in_full(case: Case) -> Iterator[Hypothesis]:
+    if case.session is None or case.session.misnamed is None:
+        return
+    name, meant = case.session.misnamed.variable, case.session.misnamed.meant
+    summary = "Give the interpreter's full path."
+    yield propose(
+        "python-misnamed",
+        f"reticulate cannot use {name} as it is written",
+        f"It is {quoted(case.value(name))}. reticulate does not search PATH, nor an environment's "
+        "subfolders.",
+        *who_set(case, name),
+        use_python(case, meant, summary),
+        *change_variable(case, name, meant, summary)[1:],
+        device="none",
+        hides=(*MISSING, *_OF_A_PYTHON_THAT_IS_NOT_FOUND),
     )
 
 
@@ -145,7 +170,7 @@ def no_forgotten_environment(case: Case) -> Iterator[Hypothesis]:
         return
     # install_keras() makes r-keras on purpose, so that one is suspect only if it falls short.
     falls_short = not case.version or (case.wants_cuda and not case.build)
-    falls_short = falls_short and case.backend == "jax"  # for the others, that has its own finding
+    falls_short = falls_short and not is_given(case)  # else that has a finding of its own
     suspect = falls_short or (name == "r-tensorflow" and case.backend != "tensorflow")
     fixes = [Fix(f"If you no longer need it, delete {python.prefix}.", when=When.LASTING)]
     if at_least(session.reticulate, MANAGES_FROM):

@@ -1,0 +1,87 @@
+"""Which backend a diagnosis is about: the one that this work will get."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from jaxcheck.frameworks.keras.choice import meant_backend
+from jaxcheck.frameworks.keras.settings_file import collect_keras_file
+from jaxcheck.model.backends import BACKENDS, backend_in
+from jaxcheck.model.opening import Opening, imports_in, read_opening
+from jaxcheck.model.snapshot import Session, Snapshot
+from jaxcheck.model.subject import Subject
+from jaxcheck.model.versions import at_least
+from jaxcheck.r.tables import KERAS3_SELECTS_FROM, keras3_is_known
+
+_KERAS_DEFAULT = "tensorflow"
+
+
+def backend_to_check(subject: Subject, snapshot: Snapshot) -> str:
+    options, session = snapshot.options, subject.session or Session()
+    if options.backend in BACKENDS:
+        return options.backend
+    if session.assumes:
+        at_hand = _at_hand(session, snapshot)
+        assumed = read_opening(session.opening).backend or "jax"
+        return assumed if assumed in at_hand or not at_hand else at_hand[0]
+    imported = _imported(subject, session)
+    given = _given_to_keras(subject, snapshot, imported) if options.keras else None
+    frameworks = (name for name in imported if name in BACKENDS)
+    return meant_backend(given) or next(iter((*frameworks, *_at_hand(session, snapshot))), "jax")
+
+
+def _given_to_keras(subject: Subject, snapshot: Snapshot, imported: list[str]) -> str | None:
+    session = subject.session or Session()
+    opening = read_opening((*session.opening, subject.setup or ""))
+    locked = session.locks and session.locks.keras_backend
+    chosen = locked or opening.backend or subject.env.get("KERAS_BACKEND")
+    with_keras3 = opening.loads_keras3 or "keras3" in session.packages_loaded
+    if with_keras3 and (chosen or at_least(session.keras3, KERAS3_SELECTS_FROM)):
+        return (chosen or _KERAS_DEFAULT).removesuffix("-cpu").removesuffix("-gpu")
+    if chosen or not (snapshot.python and "keras" in snapshot.python.modules):
+        return chosen
+    file = collect_keras_file(subject.env, subject.cwd)
+    in_file = (file and file.backend) or _KERAS_DEFAULT
+    if with_keras3 or "keras" in imported:
+        return in_file
+    # Keras writes its default into the file by itself, so that is nobody's choice.
+    return None if in_file == _KERAS_DEFAULT or set(imported) & set(BACKENDS) else in_file
+
+
+def _imported(subject: Subject, session: Session) -> list[str]:
+    """By the work so far. A framework that has chosen its device comes first."""
+    names = imports_in("\n".join((*session.opening, subject.setup or "")))
+    if "keras3" not in session.packages_loaded:  # which loads the package tensorflow itself
+        names.update({"keras", "tensorflow"}.intersection(session.packages_loaded))
+    names.update(session.locks.imported if session.locks else ())
+    started = [one.backend for one in session.locks.started] if session.locks else []
+    return [*started, *(name for name in (*BACKENDS, "keras") if name in names)]
+
+
+def _at_hand(session: Session, snapshot: Snapshot) -> list[str]:
+    """Those that are installed, or else that reticulate will install."""
+    modules = snapshot.python.modules if snapshot.python else {}
+    installed = [name for name in BACKENDS if modules.get(name, "").endswith((".py", ".pyc"))]
+    requested = set(map(backend_in, session.requirements))
+    return installed or [name for name in BACKENDS if name in requested]
+
+
+def opened_for(backend: str, session: Session) -> Session:
+    """R assumes a backend before it knows what is installed, and that may be another."""
+    if not session.assumes or read_opening(session.opening).backend == backend:
+        return session
+    by_itself = backend == _KERAS_DEFAULT and keras3_is_known(session.keras3)
+    opening = Opening(backend=None if by_itself else backend)
+    return replace(session, opening=opening.lines(), assumes=not by_itself)
+
+
+def backend_seen(snapshot: Snapshot) -> str | None:
+    """The one that Keras turned out to be given, by code that only running could tell of."""
+    if snapshot.options.backend in BACKENDS or not snapshot.options.keras:
+        return None
+    variable = next((v.value for v in snapshot.variables if v.name == "KERAS_BACKEND"), None)
+    locks = snapshot.session.locks if snapshot.session else None
+    imported_with = (locks and locks.keras_backend) or (
+        snapshot.rehearsal and snapshot.rehearsal.keras_backend
+    )
+    return meant_backend(imported_with or variable)

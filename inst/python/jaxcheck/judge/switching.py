@@ -1,0 +1,42 @@
+"""Where Keras's backend lacks a package that another installed one has, switching is a fix."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.releases import MAJORS
+from jaxcheck.frameworks.keras.choice import select_backend, uses_keras
+from jaxcheck.frameworks.table import case_of
+from jaxcheck.model.backends import BACKENDS, MISSING
+from jaxcheck.model.fix import ON_PACKAGES, Do
+from jaxcheck.reasoning.hypothesis import Hypothesis
+
+
+def offer_switch(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+    """Not of reticulate's own environment, which is made afresh for another backend."""
+    managed = case.session and case.session.managed
+    if case.options.backend in BACKENDS or managed or not uses_keras(case):
+        return hypotheses
+    lack = next((found for found in hypotheses if _takes_a_download(found)), None)
+    others = (case_of(replace(case.snapshot, backend=n)) for n in BACKENDS if n != case.backend)
+    better = sorted((other for other in others if other.version), key=_fits_the_gpu, reverse=True)
+    if not (lack and better and (lack.id in MISSING or _fits_the_gpu(better[0]))):
+        return hypotheses
+    what = "Its CUDA build is" if _fits_the_gpu(better[0]) else "It is"
+    summary = f"Use {better[0].label} as the backend. {what} installed, so this needs no download."
+    switch = select_backend(case, better[0].backend, summary)[0]  # no file is changed for this
+    return [replace(h, fixes=(switch, *h.fixes)) if h is lack else h for h in hypotheses]
+
+
+def _takes_a_download(found: Hypothesis) -> bool:
+    """It is absent, or on the CPU for want of packages."""
+    kinds = {action.kind for fix in found.fixes[:1] for action in fix.actions}
+    on_cpu = found.device == "cpu" and found.stage in ("packages", "libraries")
+    lacking = found.id in MISSING or (on_cpu and kinds <= {*ON_PACKAGES, Do.BUILD})
+    return lacking and found.severity == "error"
+
+
+def _fits_the_gpu(case: Case) -> bool:
+    is_known = case.is_meant_for_cuda and case.major in MAJORS
+    return case.wants_cuda and is_known and case.supports(case.major)

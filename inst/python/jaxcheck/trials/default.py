@@ -1,0 +1,41 @@
+"""Where jaxcheck has assumed a backend: what does library(keras3) come to without that line?"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from jaxcheck.collect.machine import collect
+from jaxcheck.frameworks.keras.choice import uses_keras
+from jaxcheck.frameworks.table import case_of
+from jaxcheck.judge.judging import judge
+from jaxcheck.model.opening import Opening
+from jaxcheck.model.report import Report
+from jaxcheck.model.snapshot import Default, Snapshot
+from jaxcheck.model.subject import Subject
+from jaxcheck.system.children import Children
+
+
+def with_default(
+    snapshot: Snapshot, subject: Subject, children: Children, progress: Callable[[str], None]
+) -> Snapshot:
+    session = snapshot.session
+    if not (session and session.assumes and uses_keras(case_of(snapshot))) or subject.last_step:
+        return snapshot
+    assumed = judge(snapshot)
+    if assumed.device not in ("gpu", "cpu"):
+        return snapshot
+    plain = replace(session, opening=Opening().lines(), assumes=False)
+    if session.managed and subject.unchosen:
+        plain = subject.unchosen
+    subject = replace(subject, session=plain, python=plain.chosen)
+    report = judge(collect(subject, snapshot.options, children, progress))
+    if report.device != "unknown" and _merit(report) >= _merit(assumed):
+        return snapshot
+    cause = next((finding.title for finding in report.findings), "")
+    return replace(snapshot, default=Default(report.backend, report.device, cause))
+
+
+def _merit(report: Report) -> tuple[bool, ...]:
+    gets_gpu = report.device == "gpu" and case_of(report.snapshot).wants_gpu
+    return report.device != "none", gets_gpu, report.status != "error"
