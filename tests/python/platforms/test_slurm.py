@@ -63,11 +63,12 @@ def test_a_job_that_sees_gpus_it_was_not_given(cluster, r_user):
         srun --gres=gpu:1 {job} >with.json
         sbatch --quiet --wait --gres=gpu:1 --output=batch.json --wrap '{job}'"""
     reports, done = cluster(script, 2)
-    assert {name: report.serious for name, report in reports.items()} == {
-        "without": ["slurm-job-without-gpu"],
-        "with": [],
-        "batch": [],
+    assert {name: (r["status"], r.serious) for name, r in reports.items()} == {
+        "without": ("error", ["slurm-job-without-gpu"]),
+        "with": ("ok", []),
+        "batch": ("ok", []),
     }, done.stderr
+    assert "cannot do its work" not in reports["without"]["summary"]
 
 
 def test_the_vignettes_recipe(cluster, r_user):

@@ -9,7 +9,7 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.visibility import hides_any_gpu
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.variables import VISIBLE_DEVICES
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
+from jaxcheck.reasoning.hypothesis import About, Hypothesis, propose, rule
 from jaxcheck.reasoning.remedies import shell_fix
 from jaxcheck.reasoning.wording import setting
 
@@ -54,7 +54,10 @@ def out_of_reach(case: Case) -> Hypothesis | None:
 
 @rule("driver")
 def job_asked_for_a_gpu(case: Case) -> Iterator[Hypothesis]:
-    """Where nothing fails: the framework takes the CPU, or a GPU that is meant for other jobs."""
+    """Where nothing fails: the framework takes the CPU, or a GPU that is meant for other jobs.
+
+    On a node with no GPU, nothing says that one is expected.
+    """
     host, meant = case.host, case.options.expect in ("auto", "gpu") and case.is_meant_for_cuda
     if not (meant and _job_lacks_gpu(case)) or host.slurm_has_gpus is False:
         return
@@ -67,4 +70,12 @@ def job_asked_for_a_gpu(case: Case) -> Iterator[Hypothesis]:
     else:
         return
     evidence = "Slurm lists no GPU for this job.", effect
-    yield propose("slurm-job-without-gpu", _NO_GPU, *evidence, _ASK, *otherwise, severity="warning")
+    yield propose(
+        "slurm-job-without-gpu",
+        _NO_GPU,
+        *evidence,
+        _ASK,
+        *otherwise,
+        severity="error" if case.wants_gpu else "warning",
+        about=About(choice=True),
+    )
