@@ -21,7 +21,7 @@ def offer(
     try:
         file = Renviron(subject, values)
     except UnprovenError as error:
-        say(f"To {aim} in every session, set {', '.join(values)} yourself: {error}.")
+        say(f"jaxcheck cannot {aim} in every session: {error}.")
         return False
     if not file.lines:
         say(f"{file.path} sets {', '.join(values)} already.")

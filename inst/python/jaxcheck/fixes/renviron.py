@@ -7,14 +7,18 @@ import re
 from collections.abc import Mapping
 
 from jaxcheck.model.encoding import bytes_of
+from jaxcheck.model.quoting import r_string
 from jaxcheck.model.snapshot import Snapshot
 from jaxcheck.model.subject import Subject
-from jaxcheck.system.files import encoding_of
+from jaxcheck.system.files import encoding_of, same_file
 from jaxcheck.system.host import users_shell
+from jaxcheck.system.origins.renv import project_of, python_in_lockfile
 from jaxcheck.system.origins.startup_files import StartupFiles
 
 from .proof import UnprovenError
 from .rewriting import free_name, read_own_file, write_atomically
+
+_FOR_RENV = {"RETICULATE_PYTHON": "RENV_PYTHON"}
 
 
 def _line(name: str, value: str) -> str:
@@ -22,8 +26,19 @@ def _line(name: str, value: str) -> str:
     if re.fullmatch(r"[\w@%+=:,./-]+", value):
         return f"{name}={value}"
     if "${" in value or "\\" in value or not value.isprintable() or {"'", '"'} <= set(value):
-        raise UnprovenError("R would not read that value back from .Renviron")
+        raise UnprovenError(
+            f"R would not read that value back from .Renviron, so set {name} yourself"
+        )
     return f"{name}='{value}'" if '"' in value else f'{name}="{value}"'
+
+
+def _of_the_project(path: str, project: str, python: str) -> str:
+    """In the user's own file RENV_PYTHON would reach every project, and a new one would hide it."""
+    own = os.path.join(project, ".Renviron")
+    if os.path.exists(path) and not same_file(path, own):
+        how = f"renv::use_python({r_string(python)})"
+        raise UnprovenError(f"renv would override {path}, so run {how}")
+    return own
 
 
 class Renviron:
@@ -32,6 +47,9 @@ class Renviron:
         self.path = files.r_file("R_ENVIRON_USER", ".Renviron") or os.path.join(
             files.home, ".Renviron"
         )
+        if "RETICULATE_PYTHON" in values and python_in_lockfile(subject):
+            self.path = _of_the_project(self.path, project_of(subject), values["RETICULATE_PYTHON"])
+            values = {_FOR_RENV.get(name, name): value for name, value in values.items()}
         self._values = values
         self._shell = users_shell(subject)
         self._assigned = [a for a in files.in_r if a.name in values]

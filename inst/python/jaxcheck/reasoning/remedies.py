@@ -16,7 +16,7 @@ from jaxcheck.system.origins.statements import by_line, rewritten
 
 from .facts import Facts
 from .modules import unloading
-from .wording import listed, place
+from .wording import listed, past_renv, place
 
 
 def shell_fix(summary: str, command: str | None = None) -> Fix:
@@ -54,6 +54,8 @@ def variable_fix(case: Facts, name: str, value: str | None, summary: str) -> Fix
         return Fix(summary, (action,), When.LAUNCH)
     when = When.RESTART if _is_locked(case, name) else When.NOW
     origin = set_by_code(case, name)
+    if any(other.kind == "renv" for other in _origins(case, name)):
+        summary += f" {past_renv(case, value)}"
     if origin is None:
         return Fix(summary, (action,), when)
     if origin.kind == "python" or not case.session or re.search("^RETICULATE_|_PYTHON$", name):

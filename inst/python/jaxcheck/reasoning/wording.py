@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 
+from jaxcheck.model.quoting import r_string
 from jaxcheck.model.redaction import shown_code, without_credentials
 from jaxcheck.model.snapshot import LibraryFile, Origin, Session, Variable
 from jaxcheck.model.variables import REGISTRY_KEYS
@@ -97,6 +98,9 @@ def _origin_line(case: Facts, origin: Origin, also: bool) -> str:
     if origin.kind == "python":
         where = f", at {place(origin)}" if origin.path else ""
         return f"Set by Python code during start-up{where}"
+    if origin.kind == "renv":
+        own = _renv_variable(case)
+        return f"Set by renv, from {f'RENV_PYTHON at {place(own)}' if own else place(origin)}"
     if origin.kind == "keras3" and case.session:
         return _by_keras3(case.session)
     return {
@@ -105,6 +109,22 @@ def _origin_line(case: Facts, origin: Origin, also: bool) -> str:
         "session": "Set in this R session, by Sys.setenv() or by a package",
         "what-if": "Set for this diagnosis only, at your request",
     }[origin.kind]
+
+
+def _renv_variable(case: Facts) -> Origin | None:
+    """The line that sets RENV_PYTHON, and so outranks the project's lockfile."""
+    variable = case.variable("RENV_PYTHON")
+    return next((origin for origin in variable.origins if origin.path), None) if variable else None
+
+
+def past_renv(case: Facts, python: str | None) -> str:
+    """How to keep a choice of Python where renv makes its own at every start."""
+    path = None if python == "managed" else python
+    how = f"run renv::use_python({r_string(path) if path else 'FALSE'})"
+    if own := _renv_variable(case):
+        change = f"change RENV_PYTHON at {place(own)}"
+        how = change if path else f"remove RENV_PYTHON at {place(own)}, and {how}"
+    return f"renv will undo this when R restarts, whatever .Renviron says. To make it last, {how}."
 
 
 def _by_keras3(session: Session) -> str:

@@ -15,7 +15,7 @@ from jaxcheck.model.subject import Subject
 from jaxcheck.model.variables import PATH_LISTS, entries_of
 from jaxcheck.system.files import files_in, is_own, read_text
 
-from . import config_files, registry
+from . import config_files, registry, renv
 from .modulefiles import loaded_modules, read_modulefile
 from .shell_reader import LOADS, UNFOLLOWED, Assignment, ShellReader
 from .shell_syntax import EARLIER, UNKNOWN
@@ -68,6 +68,9 @@ class StartupFiles:
                 for entry in dict.fromkeys(entries_of(name, value))
                 for origin in _matching(sources, name, entry, entry)
             ) + registry.in_registry(name, value, self.env)
+        by_renv = in_r and name == "RETICULATE_PYTHON" and self.env.get("RENV_PYTHON") == value
+        if by_renv and (lockfile := renv.python_in_lockfile(self.subject)):
+            return (lockfile,)
         inherited = self.subject.launch_env.get(name) == value
         started_by_r = in_r or "R_HOME" in self.env
         sources = [("file" if started_by_r else "other-file", [self.in_r])]
