@@ -145,9 +145,8 @@ def test_a_suspect_is_blamed_only_if_the_failure_points_to_it():
     assert serious(report_of(suspect, m.rehearsal("solve", detail="cuSolver internal error"))) == [
         "libraries-mismatched"
     ]
-    assert serious(report_of(suspect, m.rehearsal("solve", detail="disk full"))) == [
-        "compute-failed"
-    ]
+    for other in ("disk full", "the resolver gave up"):
+        assert serious(report_of(suspect, m.rehearsal("solve", detail=other))) == ["compute-failed"]
 
 
 def test_the_package_that_pins_a_wheel_is_named():
@@ -246,3 +245,8 @@ def test_a_broken_cuda_on_a_machine_with_no_gpu_is_a_note():
         "cpu",
         "library-shadowed",
     )
+
+
+def test_onednn_is_no_sign_of_cudnn():
+    failure = m.rehearsal("convolution", output="oneDNN custom operations are on.")
+    assert "compute-failed" in serious(report_of(m.GTX_1080, failure))

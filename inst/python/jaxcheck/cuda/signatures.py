@@ -202,7 +202,7 @@ SIGNATURES = (
 )  # fmt: skip
 
 NO_KERNEL = Hint("kernel image|ptx")
-OF_CUDNN = Hint("DNN")
+OF_CUDNN = Hint("(?<!one)DNN")
 NEW_ARCHITECTURE = Hint("kernel image|ptx|sm_1|compute_1")
 OF_COMPILER = Hint("ptx|libdevice")
 OF_PTXAS = Hint("ptx")
@@ -214,4 +214,5 @@ OUT_OF_MEMORY = Hint("OUT_OF_MEMORY|RESOURCE_EXHAUSTED|CUDA (error: )?out of mem
 
 def mention_of(components: Iterable[Component]) -> Hint:
     """JAX writes cuSOLVER's functions as gpusolver*, so the `cu` is left off."""
-    return Hint("|".join(component.stem.removeprefix("cu") for component in components))
+    stems = "|".join(component.stem.removeprefix("cu") for component in components)
+    return Hint(f"(?<![a-z])(lib)?(cu|gpu)?({stems})")  # not oneDNN, nor the pti of "option"

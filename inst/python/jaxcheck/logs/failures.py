@@ -30,6 +30,7 @@ _FATAL = (
 _LOGGED = re.compile(r"(?:^E\d{4} .{0,60}|(?:: |^)E )\S{1,200}:\d{1,5}\]")
 _MOST_LOGGED = 20
 _LIBRARIES = ("cuDNN", "cuBLAS", "cuSOLVER", "cuSPARSE", "cuFFT", "NCCL", "ptxas", "CUDA", "XLA")
+_AS_A_WORD = r"(?<![a-z])(?:lib)?(?i:{})(?:rt)?(?![a-z])"  # XlaRuntimeError, but not xlab
 _FRAME = re.compile(r"-packages[/\\](\w{1,40})[/\\]")
 _STAGES = (
     ("memory", r"(?i)out.of.memory|RESOURCE_EXHAUSTED|alloc|^Killed"),
@@ -59,7 +60,7 @@ def read_failure(lines: Sequence[str], table: Iterable[Signature]) -> Failure | 
     frames = [
         match for earlier in lines[max(at - 200, 0) : at] for match in _FRAME.findall(earlier)
     ]
-    named = (name for name in _LIBRARIES if name.lower() in line.lower())
+    named = (name for name in _LIBRARIES if re.search(_AS_A_WORD.format(name), line))
     importing = any("in <module>" in earlier for earlier in lines[max(at - 2, 0) : at]) and frames
     stages = (stage for stage, sign in _STAGES if re.search(sign, line))
     stage = next(stages, "packages" if importing else "compute")

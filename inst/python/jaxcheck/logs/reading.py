@@ -35,7 +35,7 @@ _HANDLES_ERRORS = re.compile(
     r"""["'] (not )?in str\(|^\s*except |^(?!Error).{0,80}(tryCatch|grepl)\("""
 )
 _SIGNS = {
-    "jax": re.compile("(?i)jax"),
+    "jax": re.compile("(?i)(?<![a-z])(lib)?jax"),
     "torch": re.compile(
         r"-packages[/\\]torch[/\\]|^\W*torch[ =]+\d|_TORCH_|PYTORCH_|PyTorch|\btorch[.:]"
     ),

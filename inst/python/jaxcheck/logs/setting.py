@@ -18,27 +18,30 @@ _SYSTEMS = (
     {
         "Linux": r"(?<!\w)/(home|content|usr/lib|usr/local/cuda)/|-linux-gnu|\blib\w{1,30}\.so\.\d",
         "Windows": r"\b[C-H]:[/\\]{1,2}\w|WinError|DLL load failed|\w\.dll\b|win_amd64",
-        "Darwin": r"(?<![\w:])/Users/|/opt/homebrew|\.dylib|Python\.framework|METAL",
+        "Darwin": r"(?<![\w:])/Users/|/opt/homebrew|\.dylib|Python\.framework|\bMETAL\b",
     },
     {"Linux": r"\bWSL|An NVIDIA GPU may be present"},
     {
         "Linux": r"(?i)\b(ubuntu|debian|centos|rhel|fedora|colab|linux)\b",
-        "Windows": r"(?i)\b(windows ?(7|10|11|server)|(on|using|under|system:|os:|native) windows)",
-        "Darwin": r"(?i)macos ?\d|(system|os): mac|macbook|\b(my|a|m[1-5]) mac\b|apple m\d",
+        "Windows": r"(?i)\bwindows ?(7|10|11|server)\b"
+        r"|\b(on|using|under|system:|os:|native) windows(?! of )",
+        "Darwin": r"(?i)macos ?\d|\b(system|os): mac(?!hine)|macbook|\b(my|a|m[1-5]) mac\b"
+        r"|\bapple m\d",
     },
 )
 _APPLE_SILICON = r"(?i)\bm[1-5] (mac|pro|max|chip)|apple (m\d|silicon)|arm64|aarch64-apple"
 _CONTAINERS = {
-    "apptainer": r"(?i)apptainer|singularity",
+    "apptainer": r"(?i:apptainer|singularity(?:[/_>:-]| (?:exec|run|shell|image|container)))"
+    r"|\w Singularity",
     "kubernetes": r"(?i)kubernetes|kubectl",
     "docker": r"(?i)docker|nvcr\.io|nvidia/cuda:|\b(in|inside|from) (a|the|my) container",
 }
-_JETSON = r"(?i)jetson|\b(agx|nx) orin|\borin (nano|nx)|tegra|jetpack"
+_JETSON = r"(?i)(?<![a-z])(jetson|(agx|nx) orin\b|orin (nano|nx)|tegra|jetpack\W{0,2}\d)"
 _NEW_JETSON = r"(?i)\bthor\b|jetpack ?[7-9]"
 R_SIGN = re.compile(
     r"reticulate|keras3|RStudio|^Error(:| in )|library\(|^R version \d|\*\*\* caught"
 )
-OF_A_GPU = re.compile(r"(?i)gpu|cuda|nvidia|rtx|gtx|CpuDevice")
+OF_A_GPU = re.compile(r"(?i)gpu|(?<!barra)cuda|nvidia|(?<![a-z])[rg]tx|CpuDevice")
 # Only a CUDA build says any of this.
 CUDA_RAN = re.compile(
     r"CudaDevice|GpuDevice|xla_cuda\d|CUDA backend failed|CUDA_ERROR_|cudaError|CU[A-Z]{2,6}_STATUS"
@@ -74,7 +77,7 @@ def read_host(lines: Sequence[str], note: Callable[[str, str], None]) -> tuple[H
         apple_silicon=system == "Darwin" and bool(lines_with(_APPLE_SILICON)),
         wsl=on_linux and bool(lines_with(r"\bWSL|/usr/lib/wsl")),
         container=next(containers, None),
-        slurm="job" if on_linux and lines_with(r"(?i)slurm|\bsrun\b|sbatch") else None,
+        slurm="job" if on_linux and lines_with(r"(?i)slurm|\b(srun|sbatch)\b") else None,
         jetson=bool(jetson),
     )
     return host, system is not None
