@@ -52,3 +52,21 @@ def test_mathjax_is_not_jax():
 )
 def test_the_library_that_an_error_names(error, library):
     assert explain(error).snapshot.log.failure.library == library
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "E0406 01:02:01.239070 1581469 cuda_executor.cc:1743] Could not get kernel mode driver "
+        "version: [INVALID_ARGUMENT: Version does not match the format X.Y.Z]",
+        "E0000 00:00:1771088664.719300 19386 meta_optimizer.cc:967] layout failed: "
+        "INVALID_ARGUMENT: Size of values 0 does not match size of permutation 4",
+        "2021-03-01 10:00:00.1: E tensorflow/core/grappler/optimizers/meta_optimizer.cc:563] "
+        "remapper failed: Invalid argument: no such node",
+        "E0000 00:00:1783254177.630883 13576 node_def_util.cc:682] NodeDef mentions attribute "
+        "use_unbounded_threadpool which is not in the op definition",
+    ],
+)
+def test_what_working_machines_log_as_an_error(line):
+    assert (explain(line).status, ids(line)) == ("ok", ["harmless-message"])
+    assert ids(f"{line}\nKeyError: 3")[0] == "unexplained-error"

@@ -20,6 +20,11 @@ _HARMLESS_LINES = {
     "harmless-slow": r"slow_operation_alarm|Delay kernel timed out|CPU frequency: 0 Hz",
     "harmless-end": r"Local rendezvous is aborting with status: OUT_OF_RANGE",
     "harmless-nvml": r"Nvml call failed with 3\(Not Supported\)",
+    "harmless-wsl": r"Could not get kernel mode driver version",
+    # TensorFlow goes on with the graph as it was before that optimiser.
+    "harmless-grappler": r"meta_optimizer\.cc:\d{1,5}\] \w{1,30} failed:|"
+    r"layout failed: (?:INVALID_ARGUMENT|Invalid argument)",
+    "harmless-attribute": r"NodeDef mentions attribute use_unbounded_threadpool",
     "harmless-absl": r"All log messages before absl::InitializeLog",
     "harmless-protobuf": r"is exactly one major version older",
 }
