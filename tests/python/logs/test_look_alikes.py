@@ -1,5 +1,7 @@
 """Text that only looks like a sign of something, and signs in their less usual forms."""
 
+import re
+
 import pytest
 from test_logs import explain, ids
 
@@ -70,3 +72,40 @@ def test_the_library_that_an_error_names(error, library):
 def test_what_working_machines_log_as_an_error(line):
     assert (explain(line).status, ids(line)) == ("ok", ["harmless-message"])
     assert ids(f"{line}\nKeyError: 3")[0] == "unexplained-error"
+
+
+CUDA_13 = "jax 0.10.2\njaxlib 0.10.2\njax-cuda13-plugin 0.10.2\njax-cuda13-pjrt 0.10.2\n"
+QUERY = """\
+Driver Version                            : 535.154.05
+CUDA Version                              : 12.2
+
+Attached GPUs                             : 2
+GPU 00000000:00:1E.0
+    Product Name                          : NVIDIA A10G
+    vGPU Software Licensed Product
+        Product Name                      : NVIDIA Virtual Compute Server
+    FB Memory Usage
+        Total                             : 23028 MiB
+    BAR1 Memory Usage
+        Total                             : 32768 MiB
+GPU 00000000:00:1F.0
+    Product Name                          : Tesla T4
+"""
+
+
+@pytest.mark.parametrize("text", [QUERY, re.sub(" +", " ", QUERY)])
+def test_the_long_form_of_nvidia_smi(text):
+    smi = explain(text).snapshot.driver.smi
+    gpus = [(gpu.index, gpu.capability, gpu.total_mib) for gpu in smi.gpus]
+    assert (smi.version, gpus) == ("535.154.05", [(0, "8.6", 23028), (1, "7.5", None)])
+    assert ids(text + CUDA_13) == ["driver-too-old"]
+
+
+def test_the_driver_and_gpu_in_pytorchs_account_of_a_machine():
+    text = "GPU models and configuration: GPU 0: NVIDIA L40S\nNvidia driver version: 565.57.01\n"
+    smi = explain(text).snapshot.driver.smi
+    assert (smi.version, [gpu.capability for gpu in smi.gpus]) == ("565.57.01", ["8.9"])
+
+
+def test_a_computers_product_name_is_no_gpu():
+    assert explain("\tProduct Name: ThinkPad P40 Yoga\n").snapshot.driver.smi is None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -14,7 +15,25 @@ from jaxcheck.model.snapshot import Gpu, Interpreter, Library, LibraryFile, Quot
 
 _GPU_ROW = re.compile(r"\|\s+(\d{1,2})\s+([A-Z][^|]{2,40}?)\s+(?:On|Off|WDDM|TCC)\s*\|")
 _CSV_ROW = re.compile(r"((?:NVIDIA|Tesla|Quadro|GeForce) [^,]{2,50}), (?:(\d{3}\.[\d.]+)|[\d.]+).*")
+_GPU_LINE = re.compile(r"(?:GPU models and configuration: )?GPU (\d{1,2}): (.{3,60}?)(?: \(UUID|$)")
+_DRIVER = re.compile(
+    r"(?:(?:Driver|KMD) Version|(?:Nvidia driver|DRIVER|KMD) version)\s*: *"
+    r"(\d{3,4}\.\d{1,3}(?:\.\d{1,3})?)"
+)
+# Of `nvidia-smi -q`, which also has a Product Name for a vGPU's licence.
+_PRODUCT = re.compile(r"Product Name\s+: (?!.*(?:Virtual|Gaming))(.{3,60})")
+_TOTAL = re.compile(r"Total\s+: (\d{1,7}) MiB")
 _MEMORY = re.compile(r"(\d{1,7})MiB\s*/\s*(\d{1,7})MiB")
+
+
+def _gpu_in(row: str, products: Iterator[int]) -> tuple[int, str] | None:
+    """Its number and name. `nvidia-smi -q` gives no number, so `products` counts them."""
+    if match := _PRODUCT.match(row):
+        return next(products), match[1]
+    line = _GPU_LINE.match(row)
+    is_card = line and ("(UUID" in row or re.match("NVIDIA|Tesla|Quadro|GeForce", line[2]))
+    match = line if is_card else _GPU_ROW.match(row)
+    return (int(match[1]), match[2]) if match else None
 
 
 class Listings:
@@ -38,17 +57,17 @@ class Listings:
 
     def smi(self) -> Smi | None:
         version, gpus = None, dict[int, Gpu]()
-        last = None
+        last, products = None, itertools.count()
         for row in self._table_rows():
-            if match := re.search(
-                r"(?:Driver|KMD) Version ?: *(\d{3,4}\.\d{1,3}(?:\.\d{1,3})?)", row
-            ):
+            if match := _DRIVER.search(row):
                 version = match[1]
                 self.note(version, row)
-            if match := _GPU_ROW.match(row) or re.match(r"GPU (\d{1,2}): (.{3,60}) \(UUID", row):
-                last, name = int(match[1]), " ".join(match[2].split())
+            if named := _gpu_in(row, products):
+                last, name = named[0], " ".join(named[1].split())
                 gpus[last] = Gpu(last, name, capability=capability_of(name))
                 self.note(name, row)
+            elif last is not None and (match := _TOTAL.match(row)):
+                gpus[last], last = replace(gpus[last], total_mib=int(match[1])), None
             elif (match := _CSV_ROW.fullmatch(row)) and capability_of(match[1]):
                 gpus[len(gpus)] = Gpu(len(gpus), match[1], capability=capability_of(match[1]))
                 version = match[2] or version
