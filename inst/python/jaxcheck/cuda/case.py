@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -173,9 +174,11 @@ class Case(Facts):
     def wheel(self, name: str) -> str:
         return releases.wheel_name(name, self.major)
 
-    @property
+    @cached_property
     def local_gpus(self) -> tuple[Gpu, ...]:
-        return self.driver.smi.gpus if self.driver.smi else ()
+        """An old nvidia-smi gives no capability, so the name must."""
+        gpus = self.driver.smi.gpus if self.driver.smi else ()
+        return tuple(replace(g, capability=g.capability or capability_of(g.name)) for g in gpus)
 
     @cached_property
     def gpus(self) -> tuple[Gpu, ...]:

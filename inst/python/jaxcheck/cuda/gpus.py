@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 _VIRTUAL = "[CDLX]{0,2}M?"  # the letters that a vGPU profile adds, as in A100D-40C
-# Source: NVIDIA's list of CUDA GPUs by compute capability. The first match wins.
+# Source: NVIDIA's list of CUDA GPUs by compute capability, and the chips that pci.ids gives for
+# each name. The first match wins.
 _NAMES = (
     ("12.1", r"GB10|DGX SPARK"),
     ("12.0", r"RTX 50[5-9]0D?|RTX PRO \d{3,4}D?|RTX 6000D"),
@@ -13,25 +14,25 @@ _NAMES = (
     ("10.3", r"G?B300"),
     ("10.0", r"G?B[12]00"),
     ("9.0", rf"G?H[128]00{_VIRTUAL}|H20X?"),
-    ("8.9", r"RTX 40[5-9]0D?|RTX \d{3,4}E?( SFF)? ADA|L[24]|L20|L40[SG]?"),
+    ("8.9", r"RTX 40[5-9]0D?|RTX 3050 ?A|RTX \d{3,4}E?( SFF)? ADA|L[24]|L20|L40[SG]?"),
     ("8.7", r"ORIN"),
-    ("8.6", r"RTX 30[5-9]0|RTX 2050|MX ?570|RTX A[45]00|(RTX ?)?A[1-6][05]00|A10[GM]?|A16|A2|A40"),
+    ("8.6", r"RTX 30[5-9]0(?! A\b)|RTX 2050|MX ?570"),
+    ("8.6", r"RTX A[45]00|(RTX ?)?A[1-6][05]00|A10[GM]?|A16|A2|A40"),
     ("8.0", rf"A[18]00{_VIRTUAL}|A30X?"),
     ("7.5", r"RTX 20[6-8]0|GTX 16[356]0|TITAN RTX|QUADRO RTX \d{4}|RTX 8000|MX ?[45]50"),
     ("7.5", r"T4G?|T[456]00|T550|T1[02]00|T2000"),
     ("7.2", r"XAVIER"),
     ("7.0", rf"G?V100S?{_VIRTUAL}|TITAN V"),
     ("6.2", r"TX2"),
-    ("6.1", r"GTX 10[5-8]0|GT 10[13]0|TITAN XP|MX ?(150|[23][35]0)"),
+    ("6.1", r"GTX 10[5-8]0|GT 10[13]0|TITAN XP|TITAN X(?= \(?PASCAL)|MX ?(150|[23][35]0)"),
     ("6.1", r"P40?|P6|P[1-6][02]00|P[4-6][02]0"),
     ("6.0", rf"G?P100{_VIRTUAL}"),
-    ("5.2", r"GTX 9[78]0M?|GTX 9[56]0|GTX TITAN X|M[46]0?|M[3-6]000M?|M2[02]00"),
-    (
-        "5.0",
-        r"GTX 750|GTX 9[56]0M|9[234]0MX?|MX ?1[13]0|M10|M[12]000M|M1200|M[56]20|K(620|[12]200)",
-    ),
+    ("5.2", r"GTX 9[78]0M?|GTX 9[56]0|GTX 965M|GTX TITAN X|M[46]0?|M[3-6]000M?|M2[02]00"),
+    ("5.0", r"GTX 7(45|50)|GTX (85|9[56])0M|[89][34]0MX?|920MX|MX ?1[13]0"),
+    ("5.0", r"M10|M[12]000M|M1200|M[56]20|K(620|[12]200)"),
     ("3.7", r"K80"),
-    ("3.5", r"K[24]0|GTX 780"),
+    ("3.5", r"K[24]0X?[CDMST]?|K(52|60)00|GTX 780|GTX TITAN(?! [XV])|GT 7[1-3]0|9[12]0M"),
+    ("3.0", r"K10|K(420|600|4200)|K[1-5][01]00[DM]?|GTX (6[5-9]|7[67])0|GTX (7[678]|8[78])0M"),
 )
 
 # The first CUDA whose ptxas compiles for a capability. Source: running each ptxas; for 8.9, 9.0
@@ -39,7 +40,7 @@ _NAMES = (
 FIRST_CUDA = {
     "8.0": "11.0", "8.6": "11.1", "8.7": "11.4", "8.9": "11.8", "9.0": "11.8",
     "10.0": "12.8", "10.1": "12.8", "12.0": "12.8", "10.3": "12.9", "12.1": "12.9",
-    "10.7": "13.0", "11.0": "13.0",
+    "11.0": "13.0", "10.7": "13.4",
 }  # fmt: skip
 
 BLACKWELL = "10.0"

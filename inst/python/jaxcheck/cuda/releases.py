@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from jaxcheck.model.steps import Step
-from jaxcheck.model.versions import older, release, shorten
+from jaxcheck.model.versions import at_least, older, release, shorten
 
 
 class Major(NamedTuple):
@@ -20,17 +20,29 @@ MAJORS = {
     13: Major("580", "7.5", "JAX docs/installation.md"),
 }
 
-# The newest CUDA of each driver branch. Source: NVIDIA's CUDA toolkit release notes. Only shown,
-# never judged by: the driver must fit CUDA's major version alone.
+# The newest CUDA of each driver branch. Source: NVIDIA's CUDA toolkit release notes, and
+# nvidia-smi's header. A framework needs only CUDA's major version to fit.
 _CEILINGS = {
+    410: "10.0", 418: "10.1", 440: "10.2",
     450: "11.0", 455: "11.1", 460: "11.2", 465: "11.3", 470: "11.4", 495: "11.5", 510: "11.6",
     515: "11.7", 520: "11.8", 525: "12.0", 530: "12.1", 535: "12.2", 545: "12.3", 550: "12.4",
-    555: "12.5", 560: "12.6", 570: "12.8", 575: "12.9", 580: "13.0", 590: "13.1", 595: "13.2",
+    555: "12.5", 560: "12.6", 565: "12.7", 570: "12.8", 575: "12.9", 580: "13.0", 590: "13.1",
+    595: "13.2", 610: "13.3", 615: "13.4",
 }  # fmt: skip
 
 
+_BRANCH_WIDTH = 5  # Windows counts on from a branch's number: 576.02 is of 575
+
+
+def branch_of(driver: str | None) -> int | None:
+    """The nearest in the table that is no later."""
+    return max((branch for branch in _CEILINGS if at_least(driver, str(branch))), default=None)
+
+
 def ceiling(driver: str | None) -> str | None:
-    return _CEILINGS.get(release(driver)[0]) if release(driver) else None
+    """Unknown for a branch that came after the table."""
+    is_new = at_least(driver, str(max(_CEILINGS) + _BRANCH_WIDTH))
+    return None if is_new else _CEILINGS.get(branch_of(driver) or 0)
 
 
 def first_driver_for(cuda: str) -> int | None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case, JudgedDriver
 from jaxcheck.model.fix import Fix
-from jaxcheck.model.versions import compare
+from jaxcheck.model.versions import at_least, compare
 from jaxcheck.reasoning.hypothesis import About, Hypothesis, propose, rule
 from jaxcheck.reasoning.without_root import root_fix
 from jaxcheck.reasoning.wording import Detail, setting
@@ -105,6 +105,8 @@ def _is_met(constraint: str, driver: JudgedDriver, is_geforce: bool | None) -> b
     if what == "brand":
         # NVIDIA's images list every professional brand, so which of them it is does not matter.
         return None if is_geforce is None else is_geforce == wanted.startswith(("geforce", "titan"))
+    if (what, sign) == ("cuda", ">=") and (first := releases.first_driver_for(wanted)):
+        return at_least(driver.version, str(first))  # even one that is newer than the table
     have = driver.cuda if what == "cuda" else driver.version
     order = compare(have, wanted) if have else None
     return None if order is None else bool(_COMPARISONS[sign](order, 0))
