@@ -25,6 +25,7 @@ SAME = both()
 STUBS = "/usr/local/cuda/lib64/stubs"
 OLD_PTXAS = s.LibraryFile("/opt/cuda-12.1/bin/ptxas", "12.1.66")
 TWO_GPUS = smi(gpus=(m.GPU, m.SECOND_GPU))
+NO_DEVICES = smi(status=6, message="No devices were found", gpus=())
 
 
 def pasted(kind=None, *values):
@@ -375,6 +376,16 @@ FAULTS = {
     ),
     "wsl-linux-driver": (WSL, SAME, WSL_LIBCUDA),
     "no-gpu": (m.NO_GPU, options(expect="gpu"), SAME),
+    "driver-unfit-for-gpu": (
+        driver(card_ids=("2b85",)),
+        both(m.driver_version("550.54.14"), NO_DEVICES),
+        SAME,
+    ),
+    "kernel-module-wrong": (
+        driver(card_ids=("2b85",)),
+        both(driver(open_module=False), NO_DEVICES),
+        driver(open_module=True),
+    ),
     "driver-version-mismatch": (SAME, both(smi(status=18, gpus=()), m.cuinit(803)), m.cuinit(0)),
     "driver-missing": (m.CARD_ONLY, SAME, options(expect="cpu")),
     "driver-not-loaded": (
@@ -564,6 +575,7 @@ OUTCOMES = {
         library-missing library-broken libraries-mismatched known-bad-library
         session-locked-on-cpu backend-on-cpu tensorflow-cpu-only torch-cpu-only torch-device-cpu
         wheel-not-found container-lost-gpu jetson-needs-own-build image-needs-newer-driver
+        driver-unfit-for-gpu kernel-module-wrong
     """,
     ("error", "gpu"): """
         keras-and-keras3 gpu-too-old cudnn-wrong-cuda gpu-too-new wheel-too-old library-too-old

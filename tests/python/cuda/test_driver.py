@@ -6,6 +6,7 @@ import pytest
 
 from staging import RTX_5080, compile_library, cpu_python, write
 
+GTX_1080 = ("--gpu", "NVIDIA GeForce GTX 1080:6.1:8192:0")
 SMI_ROW = "0, GPU-1, 470.82.01, [N/A], [Not Supported], Default, [N/A], Tesla T4, rev 2"
 
 
@@ -18,6 +19,9 @@ SMI_ROW = "0, GPU-1, 470.82.01, [N/A], [Not Supported], Default, [N/A], Tesla T4
         (("--driver", "470.82.01", "--cuda", "11.4"), {}, ["driver-too-old"]),
         (("--nvml-error", "9"), {}, ["driver-not-loaded"]),
         (("--nvml-error", "18"), {}, ["driver-version-mismatch"]),
+        (("--nvml-error", "9", "--driver", "590.48.01", *GTX_1080), {}, ["driver-unfit-for-gpu"]),
+        ((*RTX_5080, "--module", "proprietary"), {}, ["kernel-module-wrong"]),
+        (("--module", "open"), {}, []),
         (("--compute-mode", "prohibited"), {}, ["compute-mode-blocks"]),
         (("--mig",), {}, ["mig-without-instance"]),
         (("--gpu", "NVIDIA A100:8.0:40960:40900"), {}, ["gpu-memory-full"]),

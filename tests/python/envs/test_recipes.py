@@ -77,3 +77,7 @@ def test_added_packages_as_people_type_them(typed):
 def test_what_is_no_package_is_refused(typed):
     with pytest.raises(UsageError):
         checked_extras(typed)
+
+
+def test_the_administrator_is_told_the_last_driver_for_the_gpu():
+    assert "580" in "".join(for_the_administrator(case("jax", DRIVER_470, m.GTX_1080)))

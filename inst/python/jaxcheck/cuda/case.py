@@ -17,7 +17,7 @@ from jaxcheck.reasoning.facts import Facts
 from jaxcheck.reasoning.remedies import build_fix
 
 from . import releases
-from .gpus import FIRST_CUDA, capability_of
+from .gpus import FIRST_CUDA, GENERATIONS, Generation, capability_of, generation_of
 from .needs import Needs, Vendor
 from .releases import driver_is_too_old
 from .targets import targets_in
@@ -91,7 +91,16 @@ class Case(Facts):
             or any("nvidia" in path for path in driver.device_files)
             or (driver.smi and (driver.smi.gpus or driver.smi.status is None))
             or (driver.init and driver.init.uuids)
+            or self.smi_fails_blind
         )
+
+    @property
+    def smi_fails_blind(self) -> bool:
+        """Windows and WSL show no PCI cards, so a broken nvidia-smi leaves the question open."""
+        status = (self.driver.smi.status if self.driver.smi else None) or 0
+        if self.host.wsl:
+            return status not in (0, releases.SMI_NO_DEVICES, releases.SMI_NOT_LOADED)
+        return self.on_windows and status not in range(256)
 
     def _other_vendor(self) -> Vendor | None:
         """Whose accelerator the framework started on, or is set up for, if not NVIDIA's."""
@@ -104,9 +113,14 @@ class Case(Facts):
         return next(iter(started or ([] if for_nvidia else self.plugins)), None)
 
     def install(self, summary: str, major: int | None) -> Fix:
+        if major and self.gpus_are_obsolete:
+            return self.give_up()
         if major and self.majors_that_run == (11,):
             return self.build_for_old_driver()
         return self.framework.install(self, summary, major)
+
+    def give_up(self) -> Fix:
+        return Fix(f"No current {self.label} supports this GPU. Use a newer one, or the CPU.")
 
     def build_for_old_driver(self) -> Fix:
         """A build for CUDA 11 needs old versions of everything, so it never goes in place."""
@@ -217,6 +231,27 @@ class Case(Facts):
         # A login node's own card says nothing about the job's.
         here = () if self.later else self.gpus or self.local_gpus
         return (*(here if self.options.all_gpus else here[:1]), *self.target_gpus)
+
+    @property
+    def newest_card(self) -> Generation | None:
+        """By its PCI id, which is there when no driver lists the card."""
+        ids = self.driver.card_ids
+        return next((g for g in GENERATIONS if ids and max(ids) >= g.pci_id), None)
+
+    @cached_property
+    def generations(self) -> dict[Generation, str]:
+        """Of all that a change of driver would bear on, each with a GPU to name."""
+        gpus = (*(() if self.later else self.local_gpus), *self.target_gpus)
+        named = {generation_of(gpu.capability): f"the {gpu.name}" for gpu in gpus}
+        if not (gpus or self.later):
+            named = {self.newest_card: "this GPU"}
+        return {generation: name for generation, name in named.items() if generation}
+
+    @property
+    def gpus_are_obsolete(self) -> bool:
+        """No driver that runs a current CUDA supports any of them."""
+        known = all(gpu.capability for gpu in self.judged_gpus)
+        return known and list(self.generations) == [GENERATIONS[-1]]
 
     @cached_property
     def drivers(self) -> tuple[JudgedDriver, ...]:

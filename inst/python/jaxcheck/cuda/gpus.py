@@ -3,6 +3,11 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
+
+from jaxcheck.model.versions import at_least, older
+
+from .releases import branch_of
 
 _VIRTUAL = "[CDLX]{0,2}M?"  # the letters that a vGPU profile adds, as in A100D-40C
 # Source: NVIDIA's list of CUDA GPUs by compute capability, and the chips that pci.ids gives for
@@ -52,6 +57,31 @@ EXAMPLES = {
     "5.2": "GTX 900", "7.5": "RTX 20, T4", "8.6": "RTX 30", "9.0": "H100, RTX 40",
     "12.0": "RTX 50", "12.1": "RTX 50, GB10",
 }  # fmt: skip
+
+
+class Generation(NamedTuple):
+    name: str
+    capability: str  # its lowest
+    pci_id: str  # its lowest
+    open_module: bool | None = None  # where only one kind of kernel module runs it
+    first_driver: str | None = None
+    last_driver: str | None = None
+
+    def is_dropped_by(self, driver: str | None) -> bool:
+        return older(self.last_driver, str(branch_of(driver)))
+
+
+# The newest first. Source: pci.ids, and what the kernel module logs of a card that it refuses.
+GENERATIONS = (
+    Generation("Blackwell or later", BLACKWELL, "2900", open_module=True, first_driver="570"),
+    Generation("Turing to Hopper", "7.5", "1e00"),
+    Generation("Maxwell, Pascal or Volta", "5.0", "1340", open_module=False, last_driver="580"),
+    Generation("Kepler or older", "0", "0000", open_module=False, last_driver="470"),
+)
+
+
+def generation_of(capability: str | None) -> Generation | None:
+    return next((g for g in GENERATIONS if at_least(capability, g.capability)), None)
 
 
 def capability_of(gpu: str) -> str | None:

@@ -138,6 +138,8 @@ INIT_ERRORS = {
                    "sudo rmmod nvidia_uvm; sudo modprobe nvidia_uvm"),
 }  # fmt: skip
 
+CURED_BY_UPGRADING = (35, 804)
+
 # Exit codes of nvidia-smi. Source: its manual; 18 is NVML's code, passed through.
 SMI_NO_DEVICES, SMI_NOT_LOADED, SMI_MISMATCH = 6, 9, 18
 

@@ -72,7 +72,28 @@ _NVJITLINK = Cause(
     SEE_PATH,
 )
 
+SEE_KERNEL_LOG = "sudo dmesg | grep NVRM"
+_WRONG_MODULE = Cause("kernel-module-wrong", "The GPU needs the driver's open kernel module")
+# The kernel's own word on a card, which outranks what others make of its absence.
+REFUSALS = (
+    signature("needs-open", r"requires use of the NVIDIA open kernel module", _WRONG_MODULE),
+    signature("needs-closed", r"nvidia\.ko because it does not include the required GPU",
+        _WRONG_MODULE._replace(title="The GPU needs the driver's proprietary kernel module")),
+    signature("needs-legacy", r"supported through the NVIDIA (\d{3})\.xx Legacy drivers",
+        Cause("driver-unfit-for-gpu", "The driver is too new for a GPU, whose last is {0}")),
+)  # fmt: skip
+
 SIGNATURES = (
+    *REFUSALS,
+    signature("smi-no-devices", r"No devices were found|RmInitAdapter failed",
+        Cause("nvidia-smi-failed", "The driver runs, but could not start the GPU", SEE_KERNEL_LOG),
+        _WRONG_MODULE._replace(settle=SEE_KERNEL_LOG),
+        Cause("driver-unfit-for-gpu", "This driver does not support the GPU", SEE_KERNEL_LOG),
+        *NOT_GIVEN),
+    signature("said-blackwell", r"(RTX 50[5-9]0|Blackwell|10de:2[9b-f][0-9a-f]{2})"),
+    signature("smi-crashed", r"(?:nvidia-smi|====\|) Segmentation fault|"
+        r"segmentation fault (?:\(core dumped\))? nvidia-smi",
+        Cause("nvidia-smi-failed", "nvidia-smi crashes, though CUDA may work", severity="warning")),
     signature("cuinit", r"cuInit(?:\(0\))?.{0,80}?(?:CUDA_ERROR_([A-Z_]{1,40})|(?:UNKNOWN ERROR \(|"
         r"Unknown CUDA error )(\d{1,3}))"),
     signature("smi-mismatch", r"[Dd]river/library version mismatch|does not match DSO version|"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.drivers import driver_limits
 from jaxcheck.frameworks.keras.tables import KERAS_WITHOUT_MASKS
 from jaxcheck.frameworks.tensorflow.tables import UNUSABLE_TEXT
 from jaxcheck.frameworks.torch.tables import CPU_INDEX
@@ -137,6 +138,7 @@ def for_the_administrator(case: Case) -> list[str]:
         "Only an administrator can upgrade the driver. You could send them this:",
         f"    Could you upgrade the NVIDIA driver from {old[0]} to {floor} or later?",
         f"    Current releases of {case.label} are built for CUDA 12, which needs that.",
+        *(f"    {limit}" for limit in driver_limits(case)),
         "    No CUDA toolkit is needed: the Python packages bring their own.",
     ]
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.drivers import driver_limits
 from jaxcheck.cuda.gpus import LAST_CUDNN_BEFORE_TURING
 from jaxcheck.cuda.releases import wheel_name
 from jaxcheck.model.catalog import catalog
@@ -24,6 +25,10 @@ _LOOK_FOR = {
     "memory-overcommitted": " It is, if your own process holds nearly all of the memory.",
 }
 _BY_REINSTALLING = ("wheel-missing", "library-missing", "gpu-code-missing", "wheel-not-found")
+_BY_ANOTHER_DRIVER = (
+    "driver-too-old", "driver-behind-compiler", "driver-missing", "driver-not-loaded",
+    "image-needs-newer-driver",
+)  # fmt: skip
 _CURES = {
     **dict.fromkeys(("ptxas-missing", "ptxas-unfit", "libdevice-missing"), ("--upgrade", "{nvcc}")),
     **dict.fromkeys(("keras-missing", "keras-too-old"), ("--upgrade", "keras>=3")),
@@ -35,7 +40,8 @@ _WITHOUT_UNIX = {SEE_PIP: "pip list", SEE_PATH: "$env:PATH", "free -h": "systemi
 
 
 def advice_for(case: Case, cause: Cause, message: Message) -> list[Fix]:
-    fixes = [Fix(catalog()[cause.id].remedy)]
+    limits = driver_limits(case) if cause.id in _BY_ANOTHER_DRIVER else []
+    fixes = [Fix(" ".join((catalog()[cause.id].remedy, *limits)))]
     if wanted := cause.install or _usual_cure(case, cause):
         fixes.insert(0, _installing(case, wanted))
     if cause.settle:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.memory_signatures import mib_in
+from jaxcheck.cuda.signatures import REFUSALS
 from jaxcheck.frameworks.tensorflow.tables import MISSES_ITS_WHEELS
 from jaxcheck.model.backends import CPU_ONLY
 from jaxcheck.model.snapshot import Log, Message
@@ -93,7 +94,7 @@ _OF_A_PLACE: dict[str, Test] = {
 }
 _ONLY_ON_LINUX = (
     "device-files-missing", "driver-not-loaded", "libcuda-missing", "library-shadowed",
-    "wheel-missing",
+    "wheel-missing", "kernel-module-wrong",
 )  # fmt: skip
 _NEEDS: dict[str, Test] = {
     **_OF_A_PLACE,
@@ -120,6 +121,7 @@ _FAVOURS: dict[str, Test] = {
     "memory-fraction-too-low": _fraction_is_low,
     "gpu-memory-full": _others_hold_it,
     "no-gpu": lambda case: _values(case, "said-no-gpu"),
+    "kernel-module-wrong": lambda case: _values(case, "said-blackwell"),
     "keras3-takes-all-memory": lambda case: _fraction(case) is None and _values(case, "keras3"),
     "gpu-too-new": lambda case: any(not older(g.capability or "0", "10") for g in case.local_gpus),
     "gpu-too-old": _has_old_gpu,
@@ -135,6 +137,10 @@ def is_possible(case: Case, cause: Cause, message: Message) -> bool:
         return case.lib_version in (None, *message.values)  # else it has been changed since
     if case.shows_absence or cause.settle is None:
         return True
+    if message.kind == "no-device":  # nvidia-smi and the kernel say more
+        fuller = ("smi-no-devices", *(refusal.kind for refusal in REFUSALS))
+        if any(other.kind in fuller for other in _log(case).messages):
+            return False
     if cause.id == "plugin-mismatch":  # a whole list's versions were judged, and matched
         return not (case.installed.complete and case.lib_version)
     if cause.id in ("tensorflow-missing", "torch-missing", "jax-missing"):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from jaxcheck.cuda import releases
+from jaxcheck.cuda.signatures import REFUSALS
 from jaxcheck.frameworks.common.signatures import HARMLESS
 from jaxcheck.judge.signatures import TABLE, bearing_on, device_shown
 from jaxcheck.model.codec import map_text
@@ -109,6 +110,8 @@ def _in_force(variables: Sequence[Variable], messages: Sequence[Message]) -> tup
 def _driver(smi: Smi | None, messages: Sequence[Message]) -> tuple[Driver, list[Quote]]:
     by_kind = {message.kind: message for message in messages}
     statuses = {"smi-mismatch": releases.SMI_MISMATCH, "smi-not-loaded": releases.SMI_NOT_LOADED}
+    if any(refusal.kind in by_kind for refusal in REFUSALS):
+        del statuses["smi-not-loaded"]
     quotes = []
     for kind, status in statuses.items():
         if kind in by_kind:

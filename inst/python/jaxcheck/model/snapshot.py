@@ -319,6 +319,8 @@ class Driver:
     module_version: Optional[str] = None
     smi: Optional[Smi] = None  # None: there is no nvidia-smi
     init: Optional[CudaInit] = None  # None: not tried
+    card_ids: tuple[str, ...] = ()  # their PCI device ids, such as 2b85
+    open_module: Optional[bool] = None  # False: the proprietary kernel module is loaded
 
 
 @dataclass(frozen=True)

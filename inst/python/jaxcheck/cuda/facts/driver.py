@@ -41,6 +41,7 @@ def _read_kernel_files() -> Driver:
         if read_text(f"{PCI}/{address}/vendor", 16).strip() == NVIDIA
         and read_text(f"{PCI}/{address}/class", 16).startswith(DISPLAY_CONTROLLER)
     ]
+    ids = " ".join(read_text(f"{PCI}/{address}/device", 16) for address in cards)
     links = filter(os.path.islink, (f"{PCI}/{address}/driver" for address in cards))
     names = (name for name in list_dir("/dev") if re.fullmatch(r"nvidia(\d+|ctl|-uvm)|dxg", name))
     files = [f"/dev/{name}" for name in names]
@@ -54,6 +55,8 @@ def _read_kernel_files() -> Driver:
         device_files=tuple(files),
         forbidden_files=tuple(path for path in files if not os.access(path, os.R_OK | os.W_OK)),
         module_version=version[0] if version else None,
+        card_ids=tuple(re.findall(r"0x([0-9a-f]{4})\b", ids)),
+        open_module="Open Kernel Module" in banner if "Kernel Module" in banner else None,
     )
 
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.drivers import MODULES, driver_fix, driver_limits, unfit_driver
 from jaxcheck.model.backends import CPU_ONLY
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.steps import RUNNING, Step
@@ -52,8 +53,9 @@ def _wsl(case: Case) -> Hypothesis | None:
         evidence = [
             f"/usr/lib/wsl/lib has no {releases.DRIVER_LIBRARY}. In WSL it comes from Windows."
         ]
-        fix = root_fix(
-            "Install NVIDIA's driver in Windows, never in Linux. Then run `wsl --update` there."
+        fix = driver_fix(
+            case,
+            "Install NVIDIA's driver in Windows, never in Linux. Then run `wsl --update` there.",
         )
         return propose("wsl-no-driver", "WSL has no NVIDIA driver to use", *evidence, fix)
     # A Linux driver's library carries its version in its name. The one from Windows does not.
@@ -76,9 +78,34 @@ def _no_card(case: Case) -> Hypothesis | None:
     )
 
 
+def _is_mismatched(case: Case) -> bool:
+    smi = case.driver.smi
+    return bool(smi and (smi.status == releases.SMI_MISMATCH or "version mismatch" in smi.message))
+
+
+def _card_is_refused(case: Case) -> Hypothesis | None:
+    driver, card, libcuda = case.driver, case.newest_card, case.library("cuda")
+    if card is None or case.local_gpus:
+        return None
+    # Unless their module is running, the libraries show which driver is installed.
+    running = None if _is_mismatched(case) else driver.module_version
+    file = libcuda and (libcuda.own or libcuda.loaded)
+    if unfit := unfit_driver(case, "this GPU", card, running or (file.version if file else None)):
+        return unfit
+    if not running or driver.open_module is None or card.open_module in (None, driver.open_module):
+        return None
+    return propose(
+        "kernel-module-wrong",
+        f"This GPU needs the driver's {MODULES[not driver.open_module]}",
+        f"The {MODULES[driver.open_module]} is loaded, which cannot start this GPU ({card.name}).",
+        *case.smi_says,
+        driver_fix(case, "Install the driver's other kernel module, then reboot."),
+    )
+
+
 def _kernel_module(case: Case) -> Hypothesis | None:
-    driver, status = case.driver, _smi_status(case)
-    if status == releases.SMI_MISMATCH or (driver.smi and "version mismatch" in driver.smi.message):
+    driver = case.driver
+    if _is_mismatched(case):
         module, library = driver.module_version, case.version_loaded("cuda")
         evidence = ["The driver was upgraded, and its old kernel module is still running."]
         if module and library:
@@ -99,13 +126,14 @@ def _kernel_module(case: Case) -> Hypothesis | None:
         if name != "nvidia"
     ]
     if driver.smi is None and case.lacks_libcuda:
-        fix = root_fix(
+        fix = driver_fix(
+            case,
             "Install your distribution's NVIDIA driver, then reboot. On Ubuntu: `sudo "
-            "ubuntu-drivers install`. No CUDA toolkit is needed."
+            "ubuntu-drivers install`. No CUDA toolkit is needed.",
         )
         return propose("driver-missing", "The NVIDIA driver is not installed", *evidence, fix)
     load = root_fix("Load the module, or reboot.", "sudo modprobe nvidia")
-    rebuild = Fix(
+    rebuild = (
         "If that fails, reinstall the driver for this kernel. Secure Boot refuses unsigned modules."
     )
     return propose(
@@ -114,7 +142,7 @@ def _kernel_module(case: Case) -> Hypothesis | None:
         *evidence,
         *case.smi_says,
         load,
-        rebuild,
+        Fix(" ".join((rebuild, *driver_limits(case)))),
     )
 
 
@@ -164,6 +192,7 @@ def gpu_is_reachable(case: Case) -> Iterator[Hypothesis]:
         containers.out_of_reach,
         _wsl,
         _no_card,
+        _card_is_refused,
         _kernel_module,
         _driver_files,
     ]

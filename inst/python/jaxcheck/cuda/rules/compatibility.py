@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from jaxcheck.cuda import gpus, releases
 from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.drivers import driver_fix, driver_limits, unfit_driver
 from jaxcheck.cuda.needs import Needs
 from jaxcheck.cuda.releases import driver_is_too_old
 from jaxcheck.cuda.signatures import NEW_ARCHITECTURE, NO_KERNEL, OF_CUDNN
@@ -16,7 +17,6 @@ from jaxcheck.model.steps import FROM_BACKEND, ON_DEVICE, RUNNING, Step
 from jaxcheck.model.versions import at_least, older, release, shorten
 from jaxcheck.reasoning.hypothesis import About, Hypothesis, propose, rule
 from jaxcheck.reasoning.remedies import install, variable_fix
-from jaxcheck.reasoning.without_root import root_fix
 from jaxcheck.reasoning.wording import capitalised, listed
 
 
@@ -51,17 +51,29 @@ def toolkit_parts(case: Case) -> dict[str, tuple[str, str]]:
 
 
 @rule("driver", for_gpu=True)
+def target_driver_has_the_gpu(case: Case) -> Iterator[Hypothesis]:
+    version = case.options.target_driver
+    named = {gpus.generation_of(g.capability): g.name for g in case.target_gpus or case.judged_gpus}
+    for generation, name in named.items() if case.wants_cuda else ():
+        # Only the oldest of several drivers is known, and it may be for another of the GPUs.
+        sure = generation and (len(named) == 1 or generation.is_dropped_by(version))
+        found = generation and unfit_driver(case, f"the {name}", generation, version, True)
+        if found and sure:
+            yield found
+
+
+@rule("driver", for_gpu=True)
 def driver_runs_this_cuda(case: Case) -> Iterator[Hypothesis]:
     build = case.gpu_build
-    if build is None:
-        return
+    if build is None or (build.major > 11 and case.gpus_are_obsolete and case.judged_gpus):
+        return  # the GPU is too old for such a driver, which has a rule of its own
     needs = releases.MAJORS.get(build.major)
     floor = needs.oldest_driver if needs else None
     # A forward-compatibility library runs a newer CUDA than its kernel module would.
     library = case.version_loaded("cuda")
     answered = case.driver.init and case.driver.init.cuda_version
     needed = f" to {floor} or later" if floor else ""
-    fixes = [root_fix(f"Upgrade the NVIDIA driver{needed}.")]
+    fixes = [driver_fix(case, f"Upgrade the NVIDIA driver{needed}.", floor)]
     if build.major > 12 and case.supports(12):
         fixes.insert(
             0, case.install(f"Switch to {case.label}'s CUDA 12 build, which this driver runs.", 12)
@@ -99,15 +111,14 @@ def driver_reads_cuda11_code(case: Case) -> Iterator[Hypothesis]:
     ptxas = compiler.ptxas if compiler else None
     of_cuda11 = case.major == 11 and ptxas and release(ptxas.version)[:1] == (11,)
     if build and ptxas and of_cuda11 and older(case.driver_cuda, shorten(ptxas.version)):
+        fix = "Upgrade the driver, or add --xla_gpu_force_compilation_parallelism=1 to XLA_FLAGS."
         yield propose(
             "driver-behind-compiler",
             "The driver may not load what this CUDA compiler makes",
             f"{ptxas.path} is CUDA {shorten(ptxas.version)}; the driver runs CUDA up to "
             f"{case.driver_cuda}.",
             'Old JAX releases can then fail with "no kernel image is available".',
-            Fix(
-                "Upgrade the driver, or add --xla_gpu_force_compilation_parallelism=1 to XLA_FLAGS."
-            ),
+            Fix(" ".join((fix, *driver_limits(case)))),
             severity="note",
             breaks=ON_DEVICE,
             hint=NO_KERNEL,
@@ -173,8 +184,8 @@ def gpu_is_not_too_old(case: Case) -> Iterator[Hypothesis]:
     for gpu in case.judged_gpus:
         about = About(target=gpu.is_target)
         if older(gpu.capability, oldest):
-            fix = Fix(f"No current {case.label} supports this GPU. Use a newer one, or the CPU.")
-            if (build.major > 12 or build.links_libraries) and case.supports(12):
+            fix = case.give_up()
+            if (build.major > 12 or build.links_libraries) and case.suits_gpus(12):
                 summary = f"Switch to a CUDA 12 build of {case.label} that supports it."
                 fix = case.install(summary, 12)
             newer = [other for other in case.gpus if at_least(other.capability, oldest)]

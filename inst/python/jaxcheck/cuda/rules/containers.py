@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case, JudgedDriver
+from jaxcheck.cuda.drivers import driver_fix
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.versions import at_least, compare
 from jaxcheck.reasoning.hypothesis import About, Hypothesis, propose, rule
@@ -152,7 +153,7 @@ def image_starts_on_the_target(case: Case) -> Iterator[Hypothesis]:
             "Start from a base image with no CUDA, or an older one: pip's packages bring their "
             "own. Or add `ENV NVIDIA_DISABLE_REQUIRE=1` to the Dockerfile."
         ),
-        root_fix(f"Upgrade the host to {needs} or later."),
+        driver_fix(case, f"Upgrade the host to {needs} or later.", str(branch) if branch else None),
         severity="note" if target is None else "error" if admitted is False else "warning",
         about=About(target=True),
     )

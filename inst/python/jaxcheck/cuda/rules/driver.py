@@ -9,7 +9,8 @@ from dataclasses import replace
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
-from jaxcheck.cuda.signatures import GPU_IS_BUSY, OF_CUINIT
+from jaxcheck.cuda.drivers import driver_fix
+from jaxcheck.cuda.signatures import GPU_IS_BUSY, OF_CUINIT, SEE_KERNEL_LOG
 from jaxcheck.cuda.visibility import hides_any_gpu, visible_gpus
 from jaxcheck.model.fix import Fix, When
 from jaxcheck.model.snapshot import Variable
@@ -135,21 +136,39 @@ def libcuda_is_the_drivers(case: Case) -> Iterator[Hypothesis]:
     )
 
 
+def _for_no_devices(case: Case) -> tuple[Fix, ...]:
+    """The module runs and has given up on the card, which a reboot seldom changes."""
+    smi = case.driver.smi
+    if not (smi and smi.status == releases.SMI_NO_DEVICES and case.on_linux) or case.host.wsl:
+        return ()
+    why = root_fix("See why the driver could not start the card.", SEE_KERNEL_LOG)
+    firmware = root_fix(
+        "Switch the machine off and on. If that does not help, turn on Above 4G Decoding and "
+        "Resizable BAR in its firmware (BIOS), and check the card's power cables."
+    )
+    return replace(why, when=When.CHECK), firmware
+
+
 @rule("driver", for_gpu=True)
 def driver_starts(case: Case) -> Iterator[Hypothesis]:
     init, smi = case.driver.init, case.driver.smi
     if not case.wants_cuda or case.later:
         return
+    no_devices = _for_no_devices(case) if init is None or init.code == 100 else ()
     if init and init.code:
         known = releases.INIT_ERRORS.get(init.code)
         evidence = [f"cuInit, the first call of any CUDA program, returns {init.code}."]
-        fix = root_fix("Reboot. If that does not help, reinstall the NVIDIA driver.")
-        if known:
+        fix = driver_fix(case, "Reboot. If that does not help, reinstall the NVIDIA driver.")
+        if no_devices:
+            evidence += case.smi_says
+        elif known:
             evidence = [
                 f"{evidence[0][:-1]} (CUDA_ERROR_{known.name}).",
                 f"Most likely {known.likely_cause}.",
             ]
             fix = (root_fix if known.needs_root else shell_fix)(known.advice, known.command)
+            if init.code in releases.CURED_BY_UPGRADING:
+                fix = driver_fix(case, known.advice)
         elif init.code < 0:
             evidence = [f"The driver's library could not be called: {init.message}"]
         title = "The NVIDIA driver does not start"
@@ -157,18 +176,27 @@ def driver_starts(case: Case) -> Iterator[Hypothesis]:
             "cuinit-failed",
             title,
             *evidence,
-            fix,
+            *(no_devices or (fix,)),
             breaks=(Step.BACKEND,),
             device=case.device_without_driver,
             hides=("nvidia-smi-failed",),
         )
     if smi and not smi.gpus and not (init and init.uuids) and case.has_card:
+        fixes = no_devices or (
+            replace(shell_fix("Run it yourself.", "nvidia-smi"), when=When.CHECK),
+            root_fix("Reboot, which cures most of nvidia-smi's errors."),
+        )
+        if case.smi_fails_blind:
+            fixes = (
+                Fix("Run a full diagnosis, without quick mode: CUDA may work all the same."),
+                driver_fix(case, "Update NVIDIA's driver in Windows."),
+            )[0 if case.options.quick else 1 :]
+        ending = "crashed" if (smi.status or 0) < 0 else "ended"
         yield propose(
             "nvidia-smi-failed",
             "nvidia-smi lists no GPU",
-            f"It ended with status {smi.status}: {quoted(smi.message)}",
-            replace(shell_fix("Run it yourself.", "nvidia-smi"), when=When.CHECK),
-            root_fix("Reboot, which cures most of nvidia-smi's errors."),
+            f"It {ending} with status {smi.status}" + (f": {quoted(smi.message)}" if smi.message else "."),
+            *fixes,
             severity="warning",
             breaks=(Step.BACKEND,),
             hint=OF_CUINIT,

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.drivers import driver_fix
 from jaxcheck.model.backends import CPU_ONLY, backend_in
 from jaxcheck.model.opening import Opening
 from jaxcheck.model.requirements import parse
@@ -15,7 +16,6 @@ from jaxcheck.model.versions import at_least
 from jaxcheck.r.tables import KERAS3_SELECTS_FROM
 from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
 from jaxcheck.reasoning.remedies import build_fix, r_fix, use_python
-from jaxcheck.reasoning.without_root import root_fix
 from jaxcheck.reasoning.wording import listed
 
 
@@ -92,7 +92,9 @@ def requirements_fit_the_gpu(case: Case) -> Iterator[Hypothesis]:
     elif session.discovery == "not-built" and major in releases.MAJORS and not case.supports(major):
         needs = releases.MAJORS[major]
         gpus = listed(f"{gpu.name} (capability {gpu.capability})" for gpu in case.judged_gpus)
-        fix = root_fix(f"Upgrade the NVIDIA driver, or use a GPU that {case.label} supports.")
+        fix = driver_fix(
+            case, f"Upgrade the NVIDIA driver, or use a GPU that {case.label} supports."
+        )
         if case.supports(best):
             fix = case.install(f"Ask for the CUDA {best} build.", best)
         elif case.majors_that_run:
