@@ -14,7 +14,7 @@ from jaxcheck.model.snapshot import Driver, Gpu, Installation, Library, Package,
 from jaxcheck.model.variables import VISIBLE_DEVICES
 from jaxcheck.model.versions import older, release
 from jaxcheck.reasoning.facts import Facts
-from jaxcheck.reasoning.remedies import build_fix
+from jaxcheck.reasoning.remedies import build_fix, options_in
 
 from . import releases
 from .gpus import FIRST_CUDA, GENERATIONS, Generation, capability_of, generation_of
@@ -46,6 +46,7 @@ class Framework(NamedTuple):
     cuda_asked_for: Callable[[Requirement], int | None]  # the major that PyPI answers it with
     requirement_for: Callable[[int | None], str]  # and the other way round
     named_gpu: Callable[[Case], int | None] = lambda _: None  # the one that a setting picks
+    has_cuda_for_arm: bool = True
 
 
 class Case(Facts):
@@ -53,6 +54,8 @@ class Case(Facts):
         super().__init__(snapshot)
         self.framework = framework
         self.package = framework.package_of(self.installed)
+        self.on_x86 = self.host.machine in ("x86_64", "AMD64", "")
+        self.lacks_cuda_build = self.on_linux and not (self.on_x86 or framework.has_cuda_for_arm)
         self.version = self.package.version if self.package else None
         binaries = framework.binaries
         self.lib_version = self.installed.version(binaries) if binaries else self.version
@@ -119,6 +122,11 @@ class Case(Facts):
             return self.build_for_old_driver()
         return self.framework.install(self, summary, major)
 
+    def plain_requirements(self, major: int | None) -> tuple[str, ...]:
+        """The name alone, unless PyPI would answer that with a build for the CPU."""
+        exact = self.framework.requirements(self, major)
+        return exact if options_in(exact) else (self.framework.requirement_for(major),)
+
     def give_up(self) -> Fix:
         return Fix(f"No current {self.label} supports this GPU. Use a newer one, or the CPU.")
 
@@ -131,10 +139,13 @@ class Case(Facts):
     def majors_that_run(self) -> tuple[int, ...]:
         """Of the builds that are to be had, the best first."""
         best = self.framework.best_major(self)
-        return tuple(m for m in self.framework.majors if m <= best and self.supports(m))
+        offered = (m for m in self.framework.majors if m > 11 or self.on_x86)
+        return tuple(m for m in offered if m <= best and self.supports(m))
 
     @property
     def major_to_install(self) -> int | None:
+        if self.lacks_cuda_build:
+            return None
         if self.build:
             return max(self.build.major, 12)
         from_pypi = self.wants_cuda and self.on_linux and not self.host.jetson

@@ -40,7 +40,7 @@ class Recipe(NamedTuple):
 
 
 def can_use_cuda(case: Case) -> bool:
-    if case.host.jetson:
+    if case.host.jetson or case.lacks_cuda_build:
         return False
     return case.on_linux or (case.host.system == "Windows" and case.backend == "torch")
 
@@ -48,10 +48,8 @@ def can_use_cuda(case: Case) -> bool:
 def _majors(case: Case) -> tuple[int | None, ...]:
     if not (case.wants_cuda and can_use_cuda(case)):
         return (None,)
-    if not case.on_linux:
-        return (12,) * case.supports(12)
-    current = tuple(major for major in case.majors_that_run if major > 11)
-    return current or case.majors_that_run * (case.host.machine == "x86_64")
+    offered = tuple(major for major in case.majors_that_run if case.on_linux or major <= 12)
+    return tuple(major for major in offered if major > 11) or offered
 
 
 def recipes(case: Case, extras: Sequence[str] = ()) -> list[Recipe]:
@@ -122,7 +120,8 @@ def purpose(case: Case, recipe: Recipe) -> str:
     if case.host.apple_silicon and case.backend == "torch":
         return f"{case.label} for this Mac's GPU"
     if case.wants_gpu:
-        system = "a Jetson" if case.host.jetson else case.host.system
+        system = case.host.machine if case.lacks_cuda_build else case.host.system
+        system = "a Jetson" if case.host.jetson else system
         return f"{case.label} for the CPU, as PyPI's cannot use the GPU on {system}"
     unseen = " (no NVIDIA GPU is in sight)" * (case.options.expect == "auto")
     return f"{case.label} for the CPU{unseen}"

@@ -8,6 +8,7 @@ from jaxcheck.model.options import Options
 from jaxcheck.model.quoting import r_string, r_vector
 from jaxcheck.model.shells import Shell
 from jaxcheck.model.snapshot import Session
+from jaxcheck.reasoning.remedies import requiring
 
 from .environments import Environment
 
@@ -64,7 +65,7 @@ def managed_lines(action: Action, session: Session) -> list[str]:
             'unlink(tools::R_user_dir("reticulate", "cache"), recursive = TRUE)  # or: uv cache '
             "clean"
         ]
-    lines = [f"reticulate::py_require({r_vector([v for v in action.values if v[:1] != '-'])})"]
+    lines = requiring(action.values)
     replaced = set(filter(None, map(backend_in, action.values)))
     if old := [line for line in session.requirements if backend_in(line) in replaced]:
         lines.insert(0, f'reticulate::py_require({r_vector(old)}, action = "remove")')

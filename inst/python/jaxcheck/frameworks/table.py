@@ -45,6 +45,7 @@ TENSORFLOW = Framework(
     memory_share=lambda case: 0 if tensorflow.grows(case) else None,
     cuda_asked_for=tensorflow.cuda_asked_for,
     requirement_for=tensorflow.requirement_for,
+    has_cuda_for_arm=False,
 )
 TORCH = Framework(
     name="torch",

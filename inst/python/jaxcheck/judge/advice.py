@@ -13,7 +13,7 @@ from jaxcheck.model.catalog import catalog
 from jaxcheck.model.fix import Fix, When
 from jaxcheck.model.quoting import r_vector
 from jaxcheck.model.snapshot import Message
-from jaxcheck.reasoning.remedies import install, shell_fix
+from jaxcheck.reasoning.remedies import install, options_in, shell_fix
 from jaxcheck.reasoning.signatures import IN_SCRIPT, SEE_PATH, SEE_PIP, SEE_R, SEE_SMI, Cause
 
 from .circumstances import from_r
@@ -29,6 +29,7 @@ _BY_ANOTHER_DRIVER = (
     "driver-too-old", "driver-behind-compiler", "driver-missing", "driver-not-loaded",
     "image-needs-newer-driver",
 )  # fmt: skip
+_BY_ANOTHER_TORCH = ("torch-cpu-only", "torch-missing", "gpu-too-old", "driver-too-old")
 _CURES = {
     **dict.fromkeys(("ptxas-missing", "ptxas-unfit", "libdevice-missing"), ("--upgrade", "{nvcc}")),
     **dict.fromkeys(("keras-missing", "keras-too-old"), ("--upgrade", "keras>=3")),
@@ -42,7 +43,10 @@ _WITHOUT_UNIX = {SEE_PIP: "pip list", SEE_PATH: "$env:PATH", "free -h": "systemi
 def advice_for(case: Case, cause: Cause, message: Message) -> list[Fix]:
     limits = driver_limits(case) if cause.id in _BY_ANOTHER_DRIVER else []
     fixes = [Fix(" ".join((catalog()[cause.id].remedy, *limits)))]
-    if wanted := cause.install or _usual_cure(case, cause):
+    off_pypi = case.local_gpus and case.supports(12) and options_in(case.plain_requirements(12))
+    if off_pypi and cause.id in _BY_ANOTHER_TORCH:
+        fixes.insert(0, case.install("Install a build that fits, from its own index.", 12))
+    elif wanted := cause.install or _usual_cure(case, cause):
         fixes.insert(0, _installing(case, wanted))
     if cause.settle:
         check = _check(case, cause.settle.replace("{0}", "".join(message.values[:1])))
@@ -56,8 +60,8 @@ def _usual_cure(case: Case, cause: Cause) -> tuple[str, ...]:
     if case.shows_absence:
         return ()
     major = case.build.major if case.build else 12
-    if cause.id in _BY_REINSTALLING and case.on_linux:
-        return "--upgrade", case.framework.requirement_for(major)
+    if cause.id in _BY_REINSTALLING and case.on_linux and not case.lacks_cuda_build:
+        return "--upgrade", *case.plain_requirements(major)
     return tuple(
         line.format(nvcc=wheel_name("nvidia-cuda-nvcc", major)) for line in _CURES.get(cause.id, ())
     )
@@ -68,9 +72,11 @@ def _installing(case: Case, wanted: Sequence[str]) -> Fix:
     if case.session or not from_r(case):
         return install(case, summary, *wanted)
     packages = r_vector([line for line in wanted if not line.startswith("-")])
+    indexes = [option for option in options_in(wanted) if "index-url=" in option]
+    more = f", pip_options = {r_vector(indexes)}" if indexes else ""
     return Fix(
         f"{summary} If reticulate builds your environment, give it to py_require() instead.",
-        command=f"reticulate::py_install({packages}, pip = TRUE)",
+        command=f"reticulate::py_install({packages}, pip = TRUE{more})",
         language="r",
     )
 

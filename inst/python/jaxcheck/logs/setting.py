@@ -71,8 +71,10 @@ def read_host(lines: Sequence[str], note: Callable[[str, str], None]) -> tuple[H
     jetson = lines_with(_JETSON) if on_linux and not lines_with(_NEW_JETSON) else []
     if jetson:
         note("Jetson", jetson[0])
+    on_arm = on_linux and lines_with("aarch64") and not lines_with("x86.64")
     host = Host(
         system=system or "Linux",
+        machine="aarch64" if on_arm else "",
         shell=shell_of(system or "Linux"),
         apple_silicon=system == "Darwin" and bool(lines_with(_APPLE_SILICON)),
         wsl=on_linux and bool(lines_with(r"\bWSL|/usr/lib/wsl")),

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from jaxcheck.model.backends import backend_in
 from jaxcheck.model.fix import Action, Do, Fix, Goal, When
+from jaxcheck.model.quoting import r_string, r_vector
 from jaxcheck.model.shells import SHELLS
 from jaxcheck.model.snapshot import Origin
 from jaxcheck.model.subject import LOADER_VARIABLES
@@ -235,6 +236,24 @@ def package_fix(case: Facts, summary: str, *actions: Action) -> Fix:
 
 def install(case: Facts, summary: str, *requirements: str) -> Fix:
     return package_fix(case, summary, Action(Do.INSTALL, values=requirements))
+
+
+def options_in(values: Sequence[str]) -> list[str]:
+    """Those of an installer's arguments that are no requirement."""
+    return [value for value in values if value.startswith("-")]
+
+
+def requiring(values: Sequence[str]) -> list[str]:
+    """R lines. py_require() takes no options, so uv is told of an index as keras3 tells it."""
+    options = options_in(values)
+    indexes = (option.partition("index-url=")[2] for option in options)
+    return [
+        *(
+            f'Sys.setenv(UV_INDEX = trimws(paste({r_string(index)}, Sys.getenv("UV_INDEX"))))'
+            for index in filter(None, indexes)
+        ),
+        f"reticulate::py_require({r_vector([v for v in values if v not in options])})",
+    ]
 
 
 def build_fix(case: Facts, summary: str | None = None) -> Fix:

@@ -33,6 +33,11 @@ def requirements(case: Case, major: int | None) -> tuple[str, ...]:
 
 
 def install_tensorflow(case: Case, summary: str, major: int | None) -> Fix:
+    if case.wants_cuda and case.lacks_cuda_build:
+        none = f"PyPI has no CUDA build for {case.host.machine}. For the GPU, use JAX or PyTorch."
+        if major and not older(case.version, tables.FIRST_WITH_KERAS_3):
+            return Fix(none)
+        summary, major = f"{summary} {none}", None
     if case.package and case.package.installer == "conda":
         specs = ("tensorflow=*=cuda*", *conda_bounds(case, major)) if major else ("tensorflow",)
         return package_fix(case, summary, Action(Do.CONDA, values=specs))

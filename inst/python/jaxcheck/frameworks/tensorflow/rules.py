@@ -39,14 +39,11 @@ def has_cuda_support(case: Case) -> Iterator[Hypothesis]:
         evidence.append(f"It was installed over {listed(hidden)}: they share one folder.")
     if case.python and case.python.prefix.endswith("r-keras"):
         evidence.append("keras3's install_keras() chooses this build, unless told the backend.")
-    fixes = [case.install("Install TensorFlow's CUDA build, with its CUDA libraries.", case.major)]
-    if case.host.machine != "x86_64" and case.host.machine:
-        fixes = [Fix(f"PyPI has no CUDA build for {case.host.machine}. Use JAX or PyTorch.")]
     yield propose(
         "tensorflow-cpu-only",
         "This TensorFlow is the CPU-only build",
         *evidence,
-        *fixes,
+        case.install("Install TensorFlow's CUDA build, with its CUDA libraries.", case.major),
         breaks=(Step.BACKEND,),
         device="cpu",
         hides=("tensorflow-builds-overlap",),
@@ -67,7 +64,9 @@ def one_build_is_installed(case: Case) -> Iterator[Hypothesis]:
         "It now holds files of both."
         if mixed
         else f"It holds {case.package.name} now. Upgrading or removing either one changes that.",
-        case.install("Remove both, and install one.", case.major if case.wants_cuda else None),
+        case.install(
+            "Remove both, and install one.", case.major_to_install if case.wants_cuda else None
+        ),
         severity="error" if mixed else "note",
         breaks=FROM_IMPORT,
         device="none",

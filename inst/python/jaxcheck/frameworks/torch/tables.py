@@ -8,7 +8,11 @@ from jaxcheck.cuda.needs import Vendor
 FIRST_FOR_CUDA_13 = "2.11"
 LAST_FOR_CUDA_12 = "2.10"  # CUDA 12.8, for compute capability 7.0 to 12.0
 LAST_BEFORE_VOLTA = "2.7"  # CUDA 12.6, for 5.0 to 9.0
-WINDOWS_INDEX = "https://download.pytorch.org/whl/cu128"  # PyPI's Windows build is for the CPU
+# PyPI's build of those two is for the CPU on Windows and on ARM. Source: its metadata.
+CUDA_12_INDEXES = {
+    LAST_FOR_CUDA_12: "https://download.pytorch.org/whl/cu128",
+    LAST_BEFORE_VOLTA: "https://download.pytorch.org/whl/cu126",
+}
 # PyPI's last build for CUDA 11 is 2.0.1, which Keras 3 cannot import.
 LAST_FOR_CUDA_11, CUDA_11_INDEX = "2.7.1+cu118", "https://download.pytorch.org/whl/cu118"
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"  # PyPI's Linux build brings 3 GB of CUDA

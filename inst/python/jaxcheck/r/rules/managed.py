@@ -15,7 +15,7 @@ from jaxcheck.model.steps import Step
 from jaxcheck.model.versions import at_least
 from jaxcheck.r.tables import KERAS3_SELECTS_FROM
 from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import build_fix, r_fix, use_python
+from jaxcheck.reasoning.remedies import build_fix, r_fix, requiring, use_python
 from jaxcheck.reasoning.wording import listed
 
 
@@ -31,8 +31,7 @@ def environment_is_built(case: Case) -> Iterator[Hypothesis]:
     named = f', backend = "{case.backend}"' * (case.options.backend == case.backend)
     lines, asked = [f"jaxcheck::diagnose(install = TRUE{named})"], _asked_for(case, session)
     if not asked:
-        requirement = case.framework.requirement_for(case.major_to_install)
-        lines.insert(0, f'reticulate::py_require("{requirement}")')
+        lines[:0] = requiring(case.plain_requirements(case.major_to_install))
     evidence = [
         "reticulate will build it at first use, from: "
         f"{listed(session.requirements, 20) or 'nothing'}."
