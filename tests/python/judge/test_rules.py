@@ -172,7 +172,8 @@ def test_the_package_that_pins_a_wheel_is_named():
         ),
         (
             m.package("jaxlib", installer="conda", conda_build="cpu_py312"),
-            "conda install -y -p /venv -c conda-forge jax 'jaxlib=*=cuda*' 'cuda-version<14'",
+            "conda install -y -p /venv --override-channels -c conda-forge jax 'jaxlib=*=cuda*' "
+            "'cuda-version<14'",
         ),
         (m.driver_version("470.256.02"), "jaxcheck build ~/.virtualenvs/keras-jax --backend jax"),
     ],

@@ -15,6 +15,8 @@ from .environments import Environment
 Command = tuple[str, ...]
 
 _WIDEST = 70
+# Miniconda would consult its own too, and stop until their terms are accepted.
+_CHANNELS = ("--override-channels", "-c", "conda-forge")
 _PIP = {Do.REINSTALL: "install --force-reinstall --no-deps", Do.UNINSTALL: "uninstall -y"}
 _UV = {Do.REINSTALL: "install --reinstall --no-deps", Do.UNINSTALL: "uninstall"}
 
@@ -24,7 +26,7 @@ def commands_of(action: Action, place: Environment) -> list[Command]:
     python, forced = place.python, ["--break-system-packages"] * place.forced
     if action.kind == Do.CONDA:
         prefix = ("-p", place.prefix) if python else ()
-        return [(place.conda, "install", "-y", *prefix, "-c", "conda-forge", *action.values)]
+        return [(place.conda, "install", "-y", *prefix, *_CHANNELS, *action.values)]
     if place.uv and python:
         verb = _UV.get(action.kind, "install").split()
         return [(place.uv, "pip", *verb, *forced, "--python", python, *action.values)]
