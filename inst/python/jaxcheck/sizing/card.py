@@ -6,6 +6,7 @@ nvidia-smi numbers GPUs in another order than CUDA, and cannot see into a MIG in
 from __future__ import annotations
 
 import ctypes
+import sys
 from typing import Any
 
 from jaxcheck.cuda.releases import DRIVER_LIBRARY
@@ -14,8 +15,9 @@ from .unknown import CannotTellError
 
 
 def _call(function: str, *arguments: Any) -> None:
+    library = "nvcuda.dll" if sys.platform == "win32" else DRIVER_LIBRARY
     try:
-        status = getattr(ctypes.CDLL(DRIVER_LIBRARY), function)(*arguments)
+        status = getattr(ctypes.CDLL(library), function)(*arguments)
     except (OSError, AttributeError) as error:
         raise CannotTellError("No NVIDIA driver says how much memory this device has.") from error
     if status:
