@@ -52,6 +52,7 @@ class Aim(NamedTuple):
     keras_file_backend: str | None
     select_for_keras: bool
     modules: tuple[str, ...]
+    driver_compiles: bool  # the build has no machine code for the GPU
 
 
 def aim_of(snapshot: Snapshot) -> Aim:
@@ -62,6 +63,7 @@ def aim_of(snapshot: Snapshot) -> Aim:
     modules = tuple(snapshot.python.modules if snapshot.python else ())
     # A name that Keras does not know must be left to fail.
     is_sound = backend_of(case).name in KERAS_BACKENDS
+    build = None if force_cpu else case.gpu_build
     return Aim(
         backend=case.backend,
         want_gpu=case.wants_gpu and not (force_cpu or case.system_bars_gpu),
@@ -70,6 +72,7 @@ def aim_of(snapshot: Snapshot) -> Aim:
         keras_file_backend=snapshot.keras_file.backend if snapshot.keras_file else None,
         select_for_keras=case.options.backend == case.backend and is_sound,
         modules=modules,
+        driver_compiles=any(build and not build.has_machine_code(g.capability) for g in case.gpus),
     )
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from jaxcheck.model.requirements import Requirement
 from jaxcheck.model.snapshot import Package
-from jaxcheck.model.versions import release
+from jaxcheck.model.versions import at_least, release
 
 
 class Needs(NamedTuple):
@@ -38,6 +38,12 @@ class Needs(NamedTuple):
     @property
     def cudnn_major(self) -> int:
         return release(self.cudnn)[0]
+
+    def has_machine_code(self, capability: str | None) -> bool:
+        """It runs on the same major version, from its own minor on. True if either is unknown."""
+        family = [a for a in self.architectures if release(a)[:1] == release(capability)[:1]]
+        unknown = not (self.architectures and capability)
+        return unknown or any(at_least(capability, architecture) for architecture in family)
 
 
 class Vendor(NamedTuple):

@@ -225,6 +225,7 @@ SIGNATURES = (
 NO_KERNEL = Hint("kernel image|ptx")
 OF_CUDNN = Hint("(?<!one)DNN")
 NEW_ARCHITECTURE = Hint("kernel image|ptx|sm_1|compute_1")
+SLOW_TO_COMPILE = Hint(f"{NEW_ARCHITECTURE.pattern}|did not answer")
 OF_COMPILER = Hint("ptx|libdevice")
 OF_PTXAS = Hint("ptx")
 OF_CUINIT = Hint("cuInit|No visible GPU")

@@ -118,8 +118,10 @@ def _cause_of(case: Case, symptom: Hypothesis, hypotheses: list[Hypothesis]) -> 
     step = symptom.breaks[0]
     causes = [h for h in hypotheses if h.basis is not Basis.SYMPTOM and step in h.breaks]
     if case.failure and case.failure.name == step and case.failure.outcome in ("wrong", "timeout"):
-        # No rule predicts these. Only an experiment can explain them.
-        return next((h for h in causes if h.id == "variable-breaks-jax"), None)
+        # Only an experiment can explain these, or a rule that predicts a slow start.
+        waited = case.failure.detail if case.failure.outcome == "timeout" else ""
+        slow = [h for h in causes if h.hint and waited and h.hint.is_in(waited)]
+        return next((h for h in causes if h.id == "variable-breaks-jax" or h in slow), None)
     certain = [h for h in causes if h.severity in ("error", symptom.severity)]
     named = [h for h in causes if h.hint and h.hint.is_in(case.output)]
     return next(iter([h for h in certain if h in named] or certain or named), None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
 import shutil
 import sys
@@ -51,7 +52,7 @@ class Containment:
         wanted = {
             "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
             "TF_FORCE_GPU_ALLOW_GROWTH": "true",
-            "CUDA_CACHE_PATH": os.path.join(self.scratch, "cuda"),
+            "CUDA_CACHE_PATH": self._copy_jit_cache(env),
             "JAX_ENABLE_COMPILATION_CACHE": "false",
             "KERAS_HOME": self._copy_keras_home(env),
         }
@@ -72,6 +73,23 @@ class Containment:
         if self.plan["force_cpu"] and self.plan["backend"] != "jax":
             wanted["CUDA_VISIBLE_DEVICES"] = "-1"
         return wanted
+
+    def _copy_jit_cache(self, env: dict[str, str]) -> str:
+        """Without it, the driver would compile again what the user has already waited for."""
+        copy = os.path.join(self.scratch, "cuda")
+        own = env.get("CUDA_CACHE_PATH") or os.path.expanduser("~/.nv/ComputeCache")
+        if not self.plan["driver_compiles"] or os.path.exists(copy):
+            return copy
+        try:
+            # Only the driver's own files: the folder may hold anything else.
+            for pattern in ("index", "[0-9a-f]/[0-9a-f]/*"):
+                for path in glob.glob(os.path.join(glob.escape(own), pattern)):
+                    target = os.path.join(copy, os.path.relpath(path, own))
+                    os.makedirs(os.path.dirname(target), exist_ok=True)
+                    shutil.copyfile(path, target)
+        except OSError:  # such as a full disk, which the rehearsal must not be left with
+            shutil.rmtree(copy, ignore_errors=True)
+        return copy
 
     def _copy_keras_home(self, env: dict[str, str]) -> str:
         """Importing Keras writes keras.json where there is none."""

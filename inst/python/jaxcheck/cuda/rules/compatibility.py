@@ -9,14 +9,14 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.drivers import driver_fix, driver_limits, unfit_driver
 from jaxcheck.cuda.needs import Needs
 from jaxcheck.cuda.releases import driver_is_too_old
-from jaxcheck.cuda.signatures import NEW_ARCHITECTURE, NO_KERNEL, OF_CUDNN
+from jaxcheck.cuda.signatures import NEW_ARCHITECTURE, NO_KERNEL, OF_CUDNN, SLOW_TO_COMPILE
 from jaxcheck.cuda.wheels import holders_of, upgrade_wheels, uses_wheels
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.snapshot import Gpu
 from jaxcheck.model.steps import FROM_BACKEND, ON_DEVICE, RUNNING, Step
 from jaxcheck.model.versions import at_least, older, release, shorten
 from jaxcheck.reasoning.hypothesis import About, Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import install, variable_fix
+from jaxcheck.reasoning.remedies import install, longer_wait, variable_fix
 from jaxcheck.reasoning.wording import capitalised, listed
 
 
@@ -130,18 +130,11 @@ def _oldest_capability(build: Needs, cuda: releases.Major) -> str:
     return oldest or build.oldest_capability or cuda.oldest_capability
 
 
-def has_machine_code(build: Needs, capability: str | None) -> bool:
-    """It runs on the same major version, from its own minor on. True where either is unknown."""
-    family = [a for a in build.architectures if release(a)[:1] == release(capability)[:1]]
-    unknown = not (build.architectures and capability)
-    return unknown or any(at_least(capability, architecture) for architecture in family)
-
-
 @rule("driver", for_gpu=True)
 def build_has_code_for_the_gpu(case: Case) -> Iterator[Hypothesis]:
     build = case.gpu_build
     for gpu in case.judged_gpus:
-        if build is None or has_machine_code(build, gpu.capability):
+        if build is None or build.has_machine_code(gpu.capability):
             continue
         # The driver's compiler is meant for GPUs that came after the PTX was made.
         by_ptx = build.ptx is not None and at_least(gpu.capability, build.ptx)
@@ -152,22 +145,22 @@ def build_has_code_for_the_gpu(case: Case) -> Iterator[Hypothesis]:
         if by_ptx:
             effect = "The driver must compile the code first, which can take half an hour."
         major = max(release(gpus.FIRST_CUDA.get(gpu.capability or "", "12"))[0], 12)
-        fix = case.install(f"Install a {case.label} that can run on it.", major)
+        fixes = [case.install(f"Install a {case.label} that can run on it.", major)]
         if by_ptx:
-            fix = Fix(
-                "Let the first run take its time: the driver keeps the result. Or take another "
-                "backend."
-            )
+            wait = "Let the first run take its time: the driver keeps the result."
+            fixes = [Fix(f"{wait} Or take another backend.")]
+            if case.failure and case.failure.outcome == "timeout":
+                fixes.append(longer_wait(case))
         yield propose(
             "gpu-code-missing",
             f"This {case.label} has no code for {_this(gpu)}",
             f"{_named(gpu)}. {case.label} {case.version} was built for "
             f"{listed(build.architectures, 9)}.",
             effect,
-            fix,
+            *fixes,
             severity="warning" if by_ptx else "error",
             breaks=FROM_BACKEND,
-            hint=NEW_ARCHITECTURE,
+            hint=SLOW_TO_COMPILE if by_ptx else NEW_ARCHITECTURE,
             hides=() if by_ptx else ("gpu-too-new",),
             about=About(target=gpu.is_target),
         )
@@ -284,7 +277,7 @@ def supported_range(case: Case) -> str | None:
     if build.blackwell_from:
         known = [c for c in known if older(c, gpus.BLACKWELL)]
     if not build.ptx:
-        known = [c for c in known if has_machine_code(build, c)]
+        known = [c for c in known if build.has_machine_code(c)]
     cudnn = case.installed.version("nvidia-cudnn-cu12")
     dropped = older(gpus.LAST_CUDNN_BEFORE_TURING, shorten(cudnn, 3))
     ends = [
