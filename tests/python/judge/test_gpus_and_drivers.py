@@ -177,3 +177,20 @@ def test_a_crashed_nvidia_smi_under_wsl_does_not_show_that_there_is_no_gpu(statu
 def test_a_crashed_nvidia_smi_is_no_card_where_the_system_lists_none():
     report = report_of(m.NO_GPU, m.driver(smi=Smi(-11)))
     assert (report.status, report.device) == ("ok", "cpu")
+
+
+def test_no_upgrade_is_advised_for_a_cuda_that_has_dropped_the_gpu():
+    assert "Upgrade" not in advice(m.CUDA13, m.GTX_1080, m.driver_version("535.104.05"))
+
+
+@pytest.mark.parametrize(
+    ("build", "gpu", "driver", "expected"),
+    [
+        (m.both(), "K80", "590", ["gpu-too-old"]),
+        (m.both(), "RTX 5090", "470", ["driver-unfit-for-gpu"]),
+        (m.CUDA13, "RTX 5090", "535", ["driver-unfit-for-gpu", "driver-too-old"]),
+    ],
+)
+def test_only_what_one_fix_leaves_is_a_second_finding(build, gpu, driver, expected):
+    target = m.options(target_gpu=gpu, target_driver=driver)
+    assert serious(report_of(build, IMAGE, target)) == expected

@@ -56,3 +56,17 @@ def test_a_remedy_from_a_message_stops_at_the_last_driver_for_the_gpu():
     card = SMI.format(driver="535.104.05", label="Driver Version", gpu="GTX 1080")
     finding = explain(card + "RuntimeError: cudaErrorInsufficientDriver").findings[0]
     assert "after the 580 series" in finding.fixes[0].summary
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        "RTX 5090\nNVRM: loading NVIDIA UNIX Open Kernel Module for x86_64  575.51.03\n",
+        "RTX 5090 under WSL2\n",
+        "RTX 5090\nC:\\Users\\ada> ",
+    ],
+)
+def test_the_module_is_not_blamed_where_it_is_right_or_there_is_none(beside):
+    findings = explain(beside + NO_DEVICES).findings
+    assert [finding.id for finding in findings] == ["nvidia-smi-failed", "driver-unfit-for-gpu"]
+    assert ("dmesg" in findings[0].fixes[0].command) == ("C:" not in beside)

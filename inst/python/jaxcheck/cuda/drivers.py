@@ -55,5 +55,5 @@ def unfit_driver(
         f"{capitalised(gpu)} ({generation.name}) {needs}. Driver {version} ignores it.",
         driver_fix(case, "Install a driver that supports it, then reboot."),
         about=About(target=is_target),
-        hides=("driver-too-old",),
+        hides=("driver-too-old",) if case.major <= 12 else (),  # which any fitting driver runs
     )

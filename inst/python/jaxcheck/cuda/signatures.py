@@ -87,10 +87,12 @@ SIGNATURES = (
     *REFUSALS,
     signature("smi-no-devices", r"No devices were found|RmInitAdapter failed",
         Cause("nvidia-smi-failed", "The driver runs, but could not start the GPU", SEE_KERNEL_LOG),
-        _WRONG_MODULE._replace(settle=SEE_KERNEL_LOG),
+        Cause("kernel-module-wrong", "The GPU needs the driver's other kernel module",
+              SEE_KERNEL_LOG),
         Cause("driver-unfit-for-gpu", "This driver does not support the GPU", SEE_KERNEL_LOG),
         *NOT_GIVEN),
     signature("said-blackwell", r"(RTX 50[5-9]0|Blackwell|10de:2[9b-f][0-9a-f]{2})"),
+    signature("said-open", r"NVIDIA UNIX (Open) Kernel Module"),
     signature("smi-crashed", r"(?:nvidia-smi|====\|) Segmentation fault|"
         r"segmentation fault (?:\(core dumped\))? nvidia-smi",
         Cause("nvidia-smi-failed", "nvidia-smi crashes, though CUDA may work", severity="warning")),

@@ -9,6 +9,7 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.drivers import driver_limits
 from jaxcheck.cuda.gpus import LAST_CUDNN_BEFORE_TURING
 from jaxcheck.cuda.releases import wheel_name
+from jaxcheck.cuda.signatures import SEE_KERNEL_LOG
 from jaxcheck.model.catalog import catalog
 from jaxcheck.model.fix import Fix, When
 from jaxcheck.model.quoting import r_vector
@@ -37,7 +38,12 @@ _CURES = {
     "tensorflow-missing": ("tensorflow",),
     "torch-missing": ("torch",),
 }
-_WITHOUT_UNIX = {SEE_PIP: "pip list", SEE_PATH: "$env:PATH", "free -h": "systeminfo"}
+_WITHOUT_UNIX = {
+    SEE_PIP: "pip list",
+    SEE_PATH: "$env:PATH",
+    "free -h": "systeminfo",
+    SEE_KERNEL_LOG: "pnputil /enum-devices /class Display",
+}
 
 
 def advice_for(case: Case, cause: Cause, message: Message) -> list[Fix]:

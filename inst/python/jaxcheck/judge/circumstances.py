@@ -141,6 +141,9 @@ def is_possible(case: Case, cause: Cause, message: Message) -> bool:
         fuller = ("smi-no-devices", *(refusal.kind for refusal in REFUSALS))
         if any(other.kind in fuller for other in _log(case).messages):
             return False
+    if cause.id == "kernel-module-wrong":
+        is_right = _values(case, "said-blackwell") and _values(case, "said-open")
+        return not (is_right or case.host.wsl)
     if cause.id == "plugin-mismatch":  # a whole list's versions were judged, and matched
         return not (case.installed.complete and case.lib_version)
     if cause.id in ("tensorflow-missing", "torch-missing", "jax-missing"):

@@ -19,6 +19,8 @@ from jaxcheck.reasoning.hypothesis import About, Hypothesis, propose, rule
 from jaxcheck.reasoning.remedies import install, longer_wait, variable_fix
 from jaxcheck.reasoning.wording import capitalised, listed
 
+_OF_THIS_BUILD = ("cudnn-wrong-cuda", "wheels-overwritten")
+
 
 def _this(gpu: Gpu) -> str:
     return f"the {gpu.name}" if gpu.is_target else "this GPU"
@@ -54,7 +56,7 @@ def toolkit_parts(case: Case) -> dict[str, tuple[str, str]]:
 def target_driver_has_the_gpu(case: Case) -> Iterator[Hypothesis]:
     version = case.options.target_driver
     named = {gpus.generation_of(g.capability): g.name for g in case.target_gpus or case.judged_gpus}
-    for generation, name in named.items() if case.wants_cuda else ():
+    for generation, name in named.items() if case.wants_cuda and not case.gpus_are_obsolete else ():
         # Only the oldest of several drivers is known, and it may be for another of the GPUs.
         sure = generation and (len(named) == 1 or generation.is_dropped_by(version))
         found = generation and unfit_driver(case, f"the {name}", generation, version, True)
@@ -74,12 +76,13 @@ def driver_runs_this_cuda(case: Case) -> Iterator[Hypothesis]:
     answered = case.driver.init and case.driver.init.cuda_version
     needed = f" to {floor} or later" if floor else ""
     fixes = [driver_fix(case, f"Upgrade the NVIDIA driver{needed}.", floor)]
+    other = None
     if build.major > 12 and case.supports(12):
-        fixes.insert(
-            0, case.install(f"Switch to {case.label}'s CUDA 12 build, which this driver runs.", 12)
-        )
+        other = case.install(f"Switch to {case.label}'s CUDA 12 build, which this driver runs.", 12)
     elif case.majors_that_run == (11,):
-        fixes.insert(0, case.build_for_old_driver())
+        other = case.build_for_old_driver()
+    if other:
+        fixes = [other] if needs and not case.suits_gpus(build.major) else [other, *fixes]
     for driver in case.drivers:
         too_old = driver_is_too_old(driver.version, build.major)
         if not driver.is_target and answered:
@@ -100,8 +103,7 @@ def driver_runs_this_cuda(case: Case) -> Iterator[Hypothesis]:
             device="none" if build.raises_on_old_driver else case.fallback,
             about=About(target=driver.is_target),
             # The other build that it is told to install brings other libraries.
-            hides=("cudnn-wrong-cuda", "wheels-overwritten")
-            * (build.kind == "wheels" and len(fixes) > 1),
+            hides=_OF_THIS_BUILD if build.kind == "wheels" and other else (),
         )
 
 

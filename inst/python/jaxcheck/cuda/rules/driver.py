@@ -195,7 +195,8 @@ def driver_starts(case: Case) -> Iterator[Hypothesis]:
         yield propose(
             "nvidia-smi-failed",
             "nvidia-smi lists no GPU",
-            f"It {ending} with status {smi.status}" + (f": {quoted(smi.message)}" if smi.message else "."),
+            f"It {ending} with status {smi.status}"
+            + (f": {quoted(smi.message)}" if smi.message else "."),
             *fixes,
             severity="warning",
             breaks=(Step.BACKEND,),
