@@ -17,8 +17,9 @@
 #' @param batch_size The batch size that you will give to `fit()`. If `x` is a dataset, the default
 #'   is the size of its batches.
 #' @param x,y The data, as for `fit()`: arrays, lists of arrays, or as `x` a batched TensorFlow
-#'   dataset or a `PyDataset`. Only their shapes and types are used. Give `x` if the model does not
-#'   declare the whole shape of its input, and `y` if the loss is your own.
+#'   dataset or a `PyDataset`. Only their shapes and types are used, and no batch is drawn: of a
+#'   `PyDataset`, only `batch_size` is read. Give `x` if the model does not declare the whole shape
+#'   of its input, and `y` if the loss is your own.
 #' @param ... Not used. The arguments after it must be named.
 #' @param search If `FALSE`, compile only once, and look for no largest batch or remedy.
 #' @param quiet If `TRUE`, print nothing.

@@ -159,9 +159,14 @@ def jax_what_the_model_leaves_open_is_asked_for():
     assert eager.needed // MIB == 12
 
 
-def jax_a_dataset_gives_its_shapes():
+def jax_a_pydataset_is_not_drawn_from():
+    drawn = []
+
     class Batches(keras.utils.PyDataset):
+        batch_size = 2
+
         def __getitem__(self, index):
+            drawn.append(index)
             return rows(2, 1024), rows(2, 1024)
 
     answer = once(wide(), 64, Batches())
@@ -170,6 +175,9 @@ def jax_a_dataset_gives_its_shapes():
     assert "has 2 rows" in str(once(wide(), 64, rows(2, 1024)))
     with misuse("Leave `y` out"):
         once(wide(), 64, Batches(), rows(2, 1))
+    del Batches.batch_size
+    assert "Give `batch_size`" in once(wide(), None, Batches()).reason
+    assert drawn == []
 
 
 def jax_misuse():

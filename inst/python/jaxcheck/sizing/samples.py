@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import importlib
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from jaxcheck.model.errors import UsageError
 
-from .rollback import rolled_back
 from .unknown import CannotTellError
 
 
@@ -32,17 +32,18 @@ class Data(NamedTuple):
 
 def data_of(x: Any, y: Any) -> Data:
     keras = importlib.import_module("keras")
-    if hasattr(x, "element_spec"):  # tf.data
-        batch = x.element_spec
-    elif isinstance(x, keras.utils.PyDataset):
-        with rolled_back(x):  # it may shuffle or augment
-            batch = x[0]
-    else:
+    is_tf_data = hasattr(x, "element_spec")
+    if not is_tf_data and not isinstance(x, keras.utils.PyDataset):
         inputs = _layouts(x, "x")
         return Data(inputs, _layouts(y, "y"), rows=_rows(inputs))
     if y is not None:
         raise UsageError("`x` is a dataset, which holds the targets too. Leave `y` out.")
-    inputs, y, sample_weight = keras.utils.unpack_x_y_sample_weight(_layouts(batch, "x"))
+    if not is_tf_data:  # to draw a batch would run the user's code, whose effects nothing can undo
+        size = getattr(x, "batch_size", None)
+        return Data(
+            None, batched=True, rows=int(size) if isinstance(size, (Integral, float)) else None
+        )
+    inputs, y, sample_weight = keras.utils.unpack_x_y_sample_weight(_layouts(x.element_spec, "x"))
     return Data(inputs, y, sample_weight, True, _rows(inputs) or _batched_by(x))
 
 
@@ -104,7 +105,9 @@ def with_inputs(data: Data, model: Any) -> Data:
             sizes = (given or declared for given, declared in zip(data.x.shape, inputs.shape))
             data = data._replace(x=Layout(tuple(sizes), data.x.dtype))
     elif data.x is None:
-        raise CannotTellError("This model does not declare the shape of its input. Give `x`.")
+        raise CannotTellError(
+            "This model does not declare the shape of its input. Give arrays as `x`."
+        )
     for layout in keras.tree.flatten((data.x, data.y, data.sample_weight)):
         if layout and None in layout.shape[1:]:
             raise CannotTellError(
