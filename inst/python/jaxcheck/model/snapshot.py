@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Optional
 
+from .codec import Kind
 from .options import Options
 from .steps import Step
 
@@ -163,6 +164,17 @@ class Session:
     shortage: Optional[Shortage] = None
 
 
+WORK = ".jaxcheck-work"  # in an environment, while jaxcheck is changing it
+
+
+class Unfinished(Kind):
+    """How far a change of jaxcheck's own to an environment had got."""
+
+    NOT_BEGUN = "not-begun"  # the installer was at work in a copy
+    HALF_MADE = "half-made"
+    UNCHECKED = "unchecked"
+
+
 @dataclass(frozen=True)
 class Interpreter:
     path: str
@@ -178,6 +190,7 @@ class Interpreter:
     shared_library: Optional[bool] = None
     search_path: tuple[str, ...] = ()
     modules: dict[str, str] = field(default_factory=dict)  # where `import name` leads
+    unfinished: Optional[Unfinished] = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,181 @@
+"""Only what jaxcheck wrote is undone, and no end leaves an environment half changed."""
+
+import os
+import shutil
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from interrupting import Bystander, contents, end_at, until_tidy
+from jaxcheck.envs.copying import Copy
+from jaxcheck.model.errors import InstallError
+from jaxcheck.system.workspace import changing, held
+from staging import need, write
+
+SITE = "lib/site-packages"
+OLD = {
+    "pyvenv.cfg": "home",
+    "bin/tool": "old",
+    f"{SITE}/a/__init__.py": "old",
+    f"{SITE}/a/gone/module.py": "old",
+    f"{SITE}/a/becomes-folder": "old",
+    f"{SITE}/a/becomes-file/inner": "old",
+    f"{SITE}/a-1.dist-info/RECORD": "old",
+    f"{SITE}/paths.pth": "old",
+}
+
+
+def install(prefix):
+    """Does to a folder every kind of thing that an installer does."""
+    site = Path(prefix, SITE)
+    for folder in ("a", "a-1.dist-info"):
+        shutil.rmtree(site / folder)
+    for name in (
+        "a/__init__.py",
+        "a/becomes-folder/inner",
+        "a/becomes-file",
+        "a-2.dist-info/RECORD",
+    ):
+        write(site / name, "newer")
+    with open(site / "paths.pth", "a") as file:
+        file.write("newer")
+    for name in ("tool", "alias"):
+        Path(prefix, "bin", name).unlink()
+    write(Path(prefix, "bin/tool"), f"#!{prefix}/bin/python", 0o555)
+    Path(prefix, "bin/alias").symlink_to(Path(prefix, "pyvenv.cfg"))
+
+
+def applied(journal):
+    copy = Copy(journal)
+    copy.fill(of_conda=False)
+    install(copy.path)
+    copy.apply()
+
+
+def change(prefix, keep):
+    with changing(prefix) as journal:
+        applied(journal)
+        if keep:
+            journal.keep()
+
+
+def finish(prefix):
+    with held(prefix) as journal:
+        journal.undo()
+
+
+@pytest.fixture(params=["plain", "linked", "on another disk"])
+def make(request, tmp_path):
+    """Makes the environment afresh. Its site-packages may be a link to a folder elsewhere."""
+    other = "/dev/shm" if request.param == "on another disk" else tmp_path
+    need(os.path.isdir(other), other)
+    with tempfile.TemporaryDirectory(dir=other) as elsewhere:
+
+        def afresh():
+            prefix, site = tmp_path / "project", Path(elsewhere, "site")
+            for folder in (prefix, site):
+                shutil.rmtree(folder, ignore_errors=True)
+            for name, text in OLD.items():
+                write(prefix / name, text)
+            (prefix / "bin/alias").symlink_to("tool")
+            (prefix / "lib64").symlink_to("lib")
+            if request.param != "plain":
+                (prefix / SITE).symlink_to(shutil.move(prefix / SITE, site))
+            return prefix
+
+        yield afresh
+
+
+def ended(work, step, ending):
+    """Whether the work was cut short. If not, it had fewer steps."""
+    if pid := os.fork():
+        return os.waitpid(pid, 0)[1] != 0
+    try:
+        end_at(step, ending, lambda what: "mine-" not in what)
+        work()
+        os._exit(0)
+    finally:
+        os._exit(1)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize(
+    ("make", "keep", "ending"),
+    [
+        ("plain", True, "interrupt"),
+        ("plain", False, "power cut"),
+        ("linked", False, "interrupt"),
+        ("on another disk", True, "power cut"),
+    ],
+    indirect=["make"],
+)
+def test_an_end_at_any_step_leaves_it_wholly_old_or_new(make, keep, ending):
+    old = contents(prefix := make())
+    install(prefix)
+    new, seen = contents(prefix), []
+    for step in range(500):
+        make()
+        with Bystander(prefix, prefix / "bin", prefix / SITE) as bystander:
+            was_ended = ended(partial(change, str(prefix), keep), step, ending)
+            if ending == "power cut":  # and the next run is cut short too
+                ended(partial(finish, str(prefix)), step % 23, ending)
+            finish(str(prefix))
+        assert not bystander.lost(), step
+        seen.append(contents(prefix))
+        assert seen[-1] in (old, new), step
+        if not was_ended:
+            break
+    assert not was_ended and len(seen) > 50 and (seen[0], seen[-1]) == (old, new if keep else old)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_after_a_kill_it_is_undone_with_no_next_run(make):
+    old = contents(prefix := make())
+    for step in (10, 60, 70):
+        assert ended(partial(change, str(prefix), False), step, "kill")
+        until_tidy(prefix)
+        assert contents(prefix) == old
+
+
+def test_a_file_that_is_saved_where_the_installer_wrote_stops_the_change(make):
+    prefix = make()
+    with pytest.raises(InstallError, match="bin/tool"), changing(str(prefix)) as journal:
+        copy = Copy(journal)
+        copy.fill(of_conda=False)
+        install(copy.path)
+        write(prefix / "bin/tool", "the user's")
+        expected = {k: v for k, v in contents(prefix).items() if ".jaxcheck" not in k}
+        copy.apply()
+    assert contents(prefix) == expected
+
+
+def test_a_file_that_is_saved_over_a_new_one_outlasts_the_undo(make):
+    old = contents(prefix := make())
+    with changing(str(prefix)) as journal:
+        applied(journal)
+        theirs = write(prefix / SITE / "paths.pth", "the user's")
+        assert journal.undo() == ((str(theirs),), True)
+    assert contents(prefix) == {**old, **{k: b"the user's" for k in old if k.endswith(".pth")}}
+
+
+def test_a_package_that_another_installer_has_replaced_is_not_mixed_with_the_old(make):
+    prefix = make()
+    with changing(str(prefix)) as journal:
+        applied(journal)
+        (prefix / SITE / "a-2.dist-info").rename(prefix / SITE / "a-3.dist-info")
+        write(prefix / SITE / "a/__init__.py", "the third")
+        expected = {k: v for k, v in contents(prefix).items() if ".jaxcheck" not in k}
+        assert not journal.undo().happened
+    assert contents(prefix) == expected
+
+
+def test_a_path_in_a_binary_keeps_its_length(tmp_path):
+    with changing(str(tmp_path)) as journal:
+        copy = Copy(journal)
+        before = write(Path(copy.path, "library"), f"\0{copy.path}/lib\0end").read_bytes()
+        copy.apply()
+        after = (tmp_path / "library").read_bytes()
+    assert len(after) == len(before)
+    assert os.path.normpath(after.split(b"\0")[1].decode()) == str(tmp_path / "lib")
