@@ -4,7 +4,7 @@ TOOLS := $(CACHE)/tools/bin
 RSCRIPT ?= Rscript
 export RSCRIPT
 
-.PHONY: run test test-python test-r test-cuda test-platforms test-newest lint check docs reports bench
+.PHONY: run test test-python test-r test-cuda test-platforms test-newest lint check docs reports tested bench
 
 run:
 	@tools/setup run
@@ -54,6 +54,10 @@ docs:
 reports:
 	@tools/setup cuda
 	tools/with-r $(TOOLS)/python tests/python/record_reports.py
+
+tested:
+	@tools/setup test
+	PYTHONPATH=inst/python $(TOOLS)/python tools/record_tested.py $(DAY)
 
 bench:
 	@RSCRIPT=$$(tools/setup bench) && tools/with-r $(TOOLS)/python bench/run.py $(ONLY)

@@ -8,7 +8,7 @@
 #'
 #' With `install = TRUE` it first runs a fix that changes packages, and diagnoses again. If that
 #' gained nothing, the environment is put back as it was. A system Python is refused: use
-#' [build_environment()].
+#' [build_environment()]. If an earlier change was cut short, it first offers to undo that.
 #'
 #' @param report A report from [diagnose()] in this session. One from a file is refused.
 #' @param ask If `TRUE`, ask first; where nobody can answer, change nothing.
@@ -26,7 +26,8 @@ apply_fixes <- function(report, ask = TRUE, files = TRUE, install = FALSE, renvi
   for (name in c("ask", "files", "install")) check_flag(get(name), name)
   check_flag(renviron %||% FALSE, "renviron")
   diagnosis <- recall(report)
-  repaired <- if (install) repair_packages(report, diagnosis, ask)
+  is_unfinished <- !is.null(report$snapshot$python$unfinished)
+  repaired <- if (install || is_unfinished) repair_packages(report, diagnosis, ask, install)
   if (!is.null(repaired)) diagnosis <- recall(repaired)
   settings <- c(consent(ask), list(install = install, renviron = if (files) renviron else FALSE))
   changed <- change_settings(repaired %||% report, diagnosis, files, settings)
@@ -69,14 +70,15 @@ say_what_next <- function(diagnosis, settings) {
 }
 
 # The report after the repair, or NULL if none was made.
-repair_packages <- function(report, diagnosis, ask) {
+repair_packages <- function(report, diagnosis, ask, install) {
   if (is.null(diagnosis)) {
     return(NULL)
   }
   if (!identical(lock_state(report$snapshot$session$locks), lock_state(current_locks()))) {
     stop_usage("More has started since this report. Diagnose again.")
   }
-  answer <- need_core(c(task = "repair", diagnosis, consent(ask)), status_line(FALSE))
+  request <- c(task = "repair", diagnosis, consent(ask), install = install)
+  answer <- need_core(request, status_line(FALSE))
   kept <- diagnoses[[attr(report, "key")]]
   if (!is.null(answer$json)) remember(answer, kept$asked, kept$choice)
 }

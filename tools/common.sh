@@ -5,7 +5,7 @@ CACHE=${JAXCHECK_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/jaxcheck}
 RSCRIPT=${RSCRIPT:-Rscript}
 
 # Every installer sees PyPI as it was on this day, so that no release can turn a test red.
-AS_OF=${JAXCHECK_AS_OF:-$(sed -n 's/^TESTED_ON = "\(.*\)"$/\1/p' "$ROOT/inst/python/jaxcheck/envs/recipes.py")}
+AS_OF=${JAXCHECK_AS_OF:-$(grep -Eom 1 '[0-9-]{10}' "$ROOT/inst/python/jaxcheck/envs/tested.txt")}
 if [ "$AS_OF" = newest ]; then
   AS_OF="newest on $(date +%F)"
 else

@@ -493,6 +493,7 @@ FAULTS = {
         facts(default=s.Default("tensorflow", "cpu", "This TensorFlow is the CPU-only build")),
         SAME,
     ),
+    "change-unfinished": (SAME, python(unfinished=s.Unfinished.HALF_MADE), SAME),
     "python-misnamed": (
         variable("RETICULATE_PYTHON", "/venv"),
         both(m.NO_PYTHON, session(misnamed=s.Misnamed("RETICULATE_PYTHON", "/venv/bin/python"))),
@@ -582,7 +583,7 @@ OUTCOMES = {
         keras-json-invalid keras-backend-invalid keras-json-ignored keras-backend-other
         keras-missing keras-too-old compute-wrong-values compute-failed keras-failed
         r-keras-outdated gpu-code-missing tensorflow-text-mismatch keras-hub-mismatch
-        keras-needs-scipy
+        keras-needs-scipy change-unfinished
     """,
     ("error", "none"): """
         python-home-wrong python-missing python-broken radian-hosts-python python-changed-too-late

@@ -3,10 +3,11 @@
 import zipfile
 
 
-def add_wheel(folder, name, version, code="", requires=(), ballast=0):
+def add_wheel(folder, name, version, code="", requires=(), ballast=0, more=()):
     module, info = name.replace("-", "_"), f"{name.replace('-', '_')}-{version}.dist-info"
     headers = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
     files = {
+        **dict(more),
         f"{module}/__init__.py": code,
         f"{module}/ballast": "x" * ballast,
         f"{info}/METADATA": "\n".join((*headers, *(f"Requires-Dist: {r}" for r in requires), "")),

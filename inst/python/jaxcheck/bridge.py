@@ -249,11 +249,14 @@ def _build(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def _repair(request: dict[str, Any]) -> dict[str, Any]:
-    from jaxcheck.envs.repairing import repair
+    from jaxcheck.envs.repairing import recover, repair
     from jaxcheck.reports.restoring import as_saved
 
     subject, before = _subject(request), as_saved(json.loads(request["whole"]), None)
-    after = repair(subject, before, examine, _dialogue(request, subject))
+    dialogue = _dialogue(request, subject)
+    after = recover(subject, before, examine, dialogue)
+    if request["install"]:
+        after = repair(subject, after, examine, dialogue)
     return {} if after is before else _answer(after, subject)
 
 

@@ -9,6 +9,8 @@ import sys
 
 import pytest
 
+from interrupting import until_tidy
+from jaxcheck.envs.tested import tested_version as version_tested
 from staging import LAUNCH, cached, cpu_python, eventually, need, site_of, write
 from wheelhouse import add_jax, add_wheel, as_only_index
 
@@ -68,6 +70,20 @@ def test_the_next_candidate_is_tried_when_the_newest_fails_its_check(builder, wh
     assert "jax==0.10.2" in (builder.cwd / "new/env/jaxcheck-lock.txt").read_text()
 
 
+def test_the_fallback_takes_every_package_back_and_not_only_the_framework(builder, wheels):
+    add_wheel(wheels, "jax", "0.10.3", requires=["jaxlib==0.10.3", "numpy"])
+    add_wheel(wheels, "jaxlib", "0.10.3")
+    add_wheel(wheels, "numpy", version_tested("numpy"))
+    breaks = "import os, sys; 'jaxcheck-work' in sys.prefix or os._exit(1)\n"  # once in place
+    add_wheel(wheels, "numpy", "99.0", more={"breaks.pth": breaks})
+    done = build(builder, "--quick")
+    assert done.returncode == 0 and "fails its check" in done.stdout, done.stdout + done.stderr
+    assert (
+        f"numpy=={version_tested('numpy')}"
+        in (builder.cwd / "new/env/jaxcheck-lock.txt").read_text()
+    )
+
+
 @pytest.mark.parametrize("existed", [False, True])
 def test_a_build_that_fails_leaves_things_as_they_were(builder, existed):
     if existed:
@@ -100,8 +116,7 @@ def test_a_folder_that_holds_anything_is_left_alone(user, content):
     assert done.returncode == 2 and [p for p in user.cwd.rglob("*") if p.is_file()] == [mine]
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_an_interrupted_build_leaves_nothing(builder, wheels, how):
+def interrupt_a_build(builder, wheels, how, meanwhile=lambda: None):
     add_jax(wheels, "0.10.3", "import time; open('began', 'w').close(); time.sleep(100)")
     command = [sys.executable, "-c", LAUNCH, "build", "env", *SMALL, "--yes", *builder.options]
     # A test run in the background has Ctrl-C switched off, and would pass that on.
@@ -109,10 +124,35 @@ def test_an_interrupted_build_leaves_nothing(builder, wheels, how):
     process = subprocess.Popen(command, cwd=builder.cwd, env=builder.env, preexec_fn=listening)
     try:
         assert any(eventually((builder.cwd / "began").exists) for _ in range(5))
+        meanwhile()
         process.send_signal(how)
         assert process.wait(30) != 0
     finally:
         process.kill()
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_build_leaves_the_users_folder_and_files(builder, wheels, how):
+    folder = builder.cwd / "env"
+    folder.mkdir()
+    saved = [folder / "notes.txt", folder / "bin/mine.sh"]
+    interrupt_a_build(builder, wheels, how, lambda: [write(path, "mine") for path in saved])
+    until_tidy(folder)
+    assert set(folder.rglob("*")) == {*saved, folder / "bin"}
+
+
+def test_what_is_built_does_not_know_that_it_was_moved(builder):
+    assert build(builder, "--quick").returncode == 0
+    prefix = builder.cwd / "new/env"
+    scripts = (p for p in (*prefix.glob("bin/*"), prefix / "pyvenv.cfg") if not p.is_symlink())
+    assert not [path for path in scripts if b".jaxcheck" in path.read_bytes()]
+    active = '. new/env/bin/activate; echo "$VIRTUAL_ENV" $PS1; python -c "import jax"'
+    assert builder.run("bash", "-ec", active).stdout.split() == [str(prefix), "(env)"]
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_build_leaves_nothing(builder, wheels, how):
+    interrupt_a_build(builder, wheels, how)
     assert eventually(lambda: not (builder.cwd / "env").exists())
     assert eventually(lambda: list(builder.tmp.iterdir()) == [])
 

@@ -58,6 +58,17 @@ def test_keras_hub_is_added_without_a_second_tensorflow(builder):
     assert imported.returncode == 0, imported.stderr
 
 
+@pytest.mark.parametrize("backend", ["tensorflow", "jax"])
+def test_whatever_has_been_released_since_the_build_reads_data(builder, backend):
+    for name in ("UV_EXCLUDE_NEWER", "PIP_UPLOADED_PRIOR_TO"):
+        builder.env.pop(name, None)
+    python = cached("python-3.13/bin/python")
+    done = builder.jaxcheck("build", "env", "--backend", backend, "--python", python, "--yes")
+    assert done.returncode == 0, done.stdout + done.stderr
+    code = "import tensorflow as tf; print(int(next(iter(tf.data.Dataset.range(3, 4)))))"
+    assert builder.run("env/bin/python", "-c", code).stdout == "3\n"
+
+
 def test_a_missing_wheel_is_put_back(gpu_user, altered):
     python = altered("cuda12", "uninstall nvidia-cudnn-cu12")
     assert gpu_user.real_device(python) != "gpu"

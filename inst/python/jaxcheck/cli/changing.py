@@ -32,6 +32,7 @@ def fix(given: argparse.Namespace, subject: Subject, options: Options) -> str:
         report = examine(subject, options, dialogue.progress)
         dialogue.show(report)
         dialogue.say("")
+        report = repairing.recover(subject, report, examine, dialogue)
         status, repairable = report.status, repairing.package_fix_of(report)
         if given.install and repairable:
             report = repairing.repair(subject, report, examine, dialogue)

@@ -31,7 +31,8 @@ from jaxcheck.r.tables import keras3_is_known
 from jaxcheck.system import loader as glibc
 from jaxcheck.system.children import Background, Children
 from jaxcheck.system.host import collect_host
-from jaxcheck.system.interpreter import describe_python
+from jaxcheck.system.interpreter import describe_python, folder_of
+from jaxcheck.system.workspace import unfinished_in
 
 from .backend import backend_seen, backend_to_check, opened_for
 from .variables import Timeline, collect_variables, predicted_timeline, rehearsed_timeline
@@ -119,7 +120,7 @@ class _Collection:
         python, env = describe_python(
             self.subject.python, self.subject, self.options, self.children
         )
-        self.add(python=python)
+        self.add(python=replace(python, unfinished=unfinished_in(folder_of(python.path))))
         return env
 
     def packages(self) -> Installation | None:

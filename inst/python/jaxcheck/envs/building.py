@@ -22,17 +22,21 @@ from jaxcheck.model.subject import Subject
 from jaxcheck.reasoning.installer_failures import DISK, NETWORK, PYTHON, Failure
 from jaxcheck.system.children import Children, scratch_folder
 from jaxcheck.system.interpreter import describe_python
+from jaxcheck.system.journal import Journal
+from jaxcheck.system.workspace import changing, nearest_existing
 
-from . import folder as folders
 from . import telling
 from .blame import fault_of_environment
+from .copying import Copy
 from .dialogue import Diagnose, Dialogue
+from .folder import check_free
 from .installing import Runner, installer_env
 from .lasting import offer
-from .planning import Plan, Planner, commands_for, commands_from_lock, lock_in
+from .planning import Plan, Planner, commands_for, commands_from_lock, date_for, lock_in
 from .pythons import Base, find_bases, named_base
 from .recipes import can_use_cuda, for_the_administrator, python_versions, recipes, why_none
 from .tools import Pip, Uv, find_uv, python_in
+from .undoing import finish_undo
 
 MOST_BUILDS = 3
 
@@ -62,7 +66,8 @@ def build(
     folder = os.path.abspath(os.path.join(subject.cwd, os.path.expanduser(wish.folder)))
     wish = wish._replace(folder=folder, extras=telling.checked_extras(wish.extras))
     if not wish.dry_run:
-        folders.check_free(folder)
+        finish_undo(folder, dialogue)
+        check_free(folder)
     with scratch_folder() as scratch, Children(scratch) as children:
         return _Build(wish, subject, options, children, dialogue).run(diagnose)
 
@@ -90,7 +95,9 @@ class _Build:
         bases = self._bases()
         if wish.dry_run:
             commands = commands_for(self.tool, wanted[0], bases[0], wish.folder)
-            telling.dry_run(case, wanted[0], bases[0], commands, self.subject, dialogue)
+            telling.dry_run(
+                case, wanted[0], bases[0], commands, date_for(self.tool), self.subject, dialogue
+            )
             return None
         dialogue.progress("finding versions that fit each other")
         planner = Planner(self.tool, wanted, bases)
@@ -103,8 +110,10 @@ class _Build:
         if not dialogue.agrees("Build it?"):
             dialogue.say("Nothing was built.")
             return None
-        with folders.claimed(wish.folder):
-            report = self._first_that_works(itertools.chain([first], plans), planner, diagnose)
+        with changing(wish.folder) as journal:
+            every = itertools.chain([first], plans)
+            report = self._first_that_works(every, planner, diagnose, journal)
+            journal.keep()
         python = python_in(wish.folder)
         telling.built(report, wish.folder, dialogue)
         chosen = {"RETICULATE_PYTHON": python}
@@ -143,7 +152,7 @@ class _Build:
         return bases
 
     def _check_room(self, plan: Plan) -> None:
-        where = folders.nearest_existing(self.wish.folder)
+        where = nearest_existing(self.wish.folder)
         free = shutil.disk_usage(where).free
         if free < plan.bytes:
             raise InstallError(
@@ -152,13 +161,13 @@ class _Build:
             )
 
     def _first_that_works(
-        self, plans: Iterator[Plan], planner: Planner, diagnose: Diagnose
+        self, plans: Iterator[Plan], planner: Planner, diagnose: Diagnose, journal: Journal
     ) -> Report:
         say, tried = self.dialogue.say, 0
         for plan in plans:
             if tried or planner.given_up:
                 say(f"Trying another: {telling.versions(self.case, plan)}.")
-            outcome = self._install(plan) or diagnose(
+            outcome = self._install(plan, Copy(journal)) or diagnose(
                 *self._as_it_will_be_used(), self.dialogue.progress
             )
             if isinstance(outcome, Report):
@@ -170,7 +179,7 @@ class _Build:
                 raise InstallError(*outcome.explained(), telling.NOTHING_LEFT)
             else:
                 say(*outcome.explained())
-            folders.empty(self.wish.folder)
+            journal.undo()
             if isinstance(outcome, Failure) and outcome.kind == PYTHON:
                 planner.given_up.add(plan.base)
             elif (tried := tried + 1) == MOST_BUILDS:
@@ -181,12 +190,13 @@ class _Build:
             f"No environment worked, of {max(tried, 1)} tried. {telling.NOTHING_LEFT}"
         )
 
-    def _install(self, plan: Plan) -> Failure | None:
+    def _install(self, plan: Plan, copy: Copy) -> Failure | None:
         """From the lock file, so that the lock file is known to build it."""
-        folder = self.wish.folder
+        folder = copy.path
         create, install = commands_from_lock(self.tool, plan.base, folder, lock_in(folder))
+        name = os.path.basename(self.wish.folder)
         self.dialogue.say(f"Installing {len(plan.pins)} packages.")
-        outcome = self.runner.run(create)
+        outcome = self.runner.run((*create[:-1], f"--prompt={name}", folder))
         if not isinstance(outcome, Failure):
             again = commands_from_lock(
                 Pip(self.runner), Base(plan.base.version), "NEW", "THIS_FILE"
@@ -198,6 +208,7 @@ class _Build:
             outcome = self.runner.run(install)
         if isinstance(outcome, Failure):
             return outcome
+        copy.apply()
         self.dialogue.say("Checking it.")
         return None
 

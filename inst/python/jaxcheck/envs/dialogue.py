@@ -49,7 +49,5 @@ class Dialogue(NamedTuple):
             return True
         if self.ask is None:
             how = "ask = FALSE" if self.in_r else "--yes"
-            raise InstallError(
-                f"Nothing was installed: there is nobody to ask. Pass {how} to agree."
-            )
+            raise InstallError(f"Nothing was changed: there is nobody to ask. Pass {how} to agree.")
         return self.ask(question)

@@ -15,7 +15,8 @@ from jaxcheck.reasoning.installer_failures import CONFLICT, DISK, NETWORK, Failu
 
 from .conflicts import smallest_conflict
 from .pythons import Base
-from .recipes import NEED_TENSORFLOW, TESTED, Recipe
+from .recipes import NEED_TENSORFLOW, Recipe
+from .tested import CEILINGS, tested_on, tested_version
 from .tools import Pip, Resolution, Uv, python_in
 
 
@@ -64,12 +65,25 @@ class Planner:
                 raise InstallError(*answer.explained())
 
     def _resolve(self, recipe: Recipe, base: Base) -> Resolution | Failure:
+        if not recipe.as_tested:
+            return self._with_one_tensorflow(recipe, base)
+        ceilings = f"--constraint={CEILINGS.as_uri()}"  # uv splits a plain path at its spaces
+        dated = self._with_one_tensorflow(recipe, base, ceilings, date_for(self.tool))
+        if isinstance(dated, Failure):  # many mirrors do not say when a file was uploaded
+            return self._with_one_tensorflow(recipe, base, ceilings)
+        return dated
+
+    def _with_one_tensorflow(
+        self, recipe: Recipe, base: Base, *options: str
+    ) -> Resolution | Failure:
         """Packages that ask for `tensorflow` would write it over tensorflow-cpu, which serves."""
-        answer = self.tool.resolve(base, recipe.requirements)
+        answer = self.tool.resolve(base, recipe.requirements, *options)
         if isinstance(answer, Failure) or not {"tensorflow", "tensorflow-cpu"} <= set(answer.pins):
             return answer
         series = shorten(answer.pins["tensorflow"].partition("==")[2])
-        answer = self.tool.resolve(base, (*recipe.requirements, f"tensorflow-cpu=={series}.*"))
+        answer = self.tool.resolve(
+            base, (*recipe.requirements, f"tensorflow-cpu=={series}.*"), *options
+        )
         if isinstance(answer, Resolution):
             answer.pins.pop("tensorflow", None)
         return answer
@@ -86,11 +100,15 @@ class Planner:
         return [in_a_sentence(Conflict(culprits, base.version))]
 
 
+def date_for(tool: Uv | Pip) -> str:
+    return f"{tool.date_option}={tested_on()}T00:00:00Z"
+
+
 def commands_for(tool: Uv | Pip, recipe: Recipe, base: Base, folder: str) -> list[Command]:
     """What builds much the same environment, for someone who types it."""
     python, wanted, mending = python_in(folder), recipe.requirements, []
     if "tensorflow-cpu" in recipe.names and set(NEED_TENSORFLOW) & set(recipe.names):
-        series = f"=={TESTED['tensorflow']}.*"
+        series = f"=={shorten(tested_version('tensorflow'))}.*"
         wanted = (
             *(line for line in wanted if not line.startswith("tensorflow-cpu")),
             f"tensorflow{series}",

@@ -19,16 +19,13 @@ from jaxcheck.reasoning.wording import listed
 
 # The best first. JAX's newest releases need 3.12, and TensorFlow is slow to take up a new one.
 GOOD_PYTHONS, FALLBACK_PYTHONS = ("3.12", "3.13", "3.11"), ("3.14", "3.10")
-# For when a newer release fails: the day whose packages jaxcheck is tested with, which
-# tools/setup reads too, and the frameworks' series on that day.
-TESTED_ON = "2026-12-26"
-TESTED = {"jax": "0.12", "tensorflow": "2.22", "torch": "2.16", "keras": "3.16"}
 NEED_TENSORFLOW = ("keras-hub", "keras-nlp", "tensorflow-text", "tf-keras")
 
 
 class Recipe(NamedTuple):
     requirements: tuple[str, ...]  # the lines of a requirements file
     major: int | None = None  # of CUDA
+    as_tested: bool = False  # else the newest releases
 
     @property
     def names(self) -> list[str]:
@@ -63,13 +60,7 @@ def recipes(case: Case, extras: Sequence[str] = ()) -> list[Recipe]:
         if major is None and case.backend == "torch" and case.on_linux:
             newest.append(Recipe((*wanted, f"--extra-index-url={CPU_INDEX}")))
         newest.append(Recipe(wanted, major))
-    return [*newest, *map(_as_tested, newest)]
-
-
-def _as_tested(recipe: Recipe) -> Recipe:
-    series = {name: TESTED.get(backend_in(name) or name) for name in recipe.names}
-    bounds = (f"{name}<={last}.99" for name, last in series.items() if last)
-    return recipe._replace(requirements=(*recipe.requirements, *bounds))
+    return [recipe._replace(as_tested=tested) for recipe in newest for tested in (False, True)]
 
 
 def _companions(case: Case, extras: Sequence[str]) -> tuple[str, ...]:

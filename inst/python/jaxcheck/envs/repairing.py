@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from importlib import metadata
 
 from jaxcheck.fixes.commands import spell
 from jaxcheck.fixes.enact import backend_selected
@@ -13,19 +14,25 @@ from jaxcheck.frameworks.table import case_of
 from jaxcheck.model.errors import InstallError
 from jaxcheck.model.fix import ON_PACKAGES, Do, Fix, When
 from jaxcheck.model.report import Finding, Report
+from jaxcheck.model.requirements import canonical
 from jaxcheck.model.shells import dialect
-from jaxcheck.model.snapshot import Interpreter
-from jaxcheck.model.subject import Subject
+from jaxcheck.model.snapshot import WORK, Interpreter, Unfinished
+from jaxcheck.model.subject import Subject, interpreter_named
 from jaxcheck.reasoning.installer_failures import Failure
 from jaxcheck.reasoning.remedies import build_fix
 from jaxcheck.reasoning.wording import listed
 from jaxcheck.system.children import Children, scratch_folder
+from jaxcheck.system.interpreter import folder_of
+from jaxcheck.system.workspace import changing, unfinished_in
 
-from .checkpoint import checkpoint, versions_in
+from .copying import Copy
 from .dialogue import Diagnose, Dialogue
 from .installing import Runner, installer_env
+from .undoing import PUT_BACK, account_of, finish_undo
 
-PUT_BACK = "The environment was put back as it was."
+_INSTALLS_INTO = (
+    "import os, sysconfig; print(ascii(os.path.realpath(sysconfig.get_path('purelib'))))"
+)
 
 
 def _serious(report: Report) -> list[Finding]:
@@ -90,6 +97,19 @@ def _has_gained(before: Report, after: Report, finding: Finding) -> bool:
     )
 
 
+def recover(subject: Subject, report: Report, diagnose: Diagnose, dialogue: Dialogue) -> Report:
+    """The report after undoing an earlier change that was cut short, if there is one."""
+    python = report.snapshot.python
+    if python is None or python.unfinished is None:
+        return report
+    finish_undo(folder_of(python.path), dialogue)
+    if python.unfinished == Unfinished.NOT_BEGUN or unfinished_in(folder_of(python.path)):
+        return report
+    after = diagnose(subject, report.snapshot.options, dialogue.progress)
+    dialogue.show(after)
+    return after
+
+
 def repair(subject: Subject, report: Report, diagnose: Diagnose, dialogue: Dialogue) -> Report:
     """The report on the environment as it is left."""
     found, python = package_fix_of(report), report.snapshot.python
@@ -109,39 +129,58 @@ def repair(subject: Subject, report: Report, diagnose: Diagnose, dialogue: Dialo
     if not dialogue.agrees("Run it? It is undone if it does not help."):
         dialogue.say("Nothing was installed.")
         return report
-    before = versions_in(python)
-    record = free_name(os.path.join(python.prefix, "jaxcheck-before.txt"))
-    with checkpoint(python) as point:
-        with open(record, "x", encoding="utf-8") as file:
+    with changing(python.prefix) as journal:
+        before = _versions_in(python)
+        record = free_name(os.path.join(python.prefix, "jaxcheck-before.txt"))
+        copy = Copy(journal)
+        copy.fill(of_conda=python.environment == "conda")
+        _run(fix, place, copy, subject, dialogue)
+        with open(os.path.join(copy.path, os.path.basename(record)), "x", encoding="utf-8") as file:
             file.writelines(f"{name}=={version}\n" for name, version in sorted(before.items()))
-        try:
-            _run(fix, place, subject, dialogue)
-            dialogue.say("Checking it.")
-            after = diagnose(subject, report.snapshot.options, dialogue.progress)
-            point.keep_changes = _has_gained(report, after, finding)
-        finally:
-            if not point.keep_changes and os.path.exists(record):
-                os.unlink(record)
-    if not point.keep_changes:
-        then = f"Afterwards: {after.summary} {' '.join(f'{f.title}.' for f in _serious(after)[:1])}"
-        raise InstallError(f"That did not help. {then}", PUT_BACK, *_build_instead(report))
+        copy.apply()
+        dialogue.say("Checking it.")
+        after = diagnose(subject, report.snapshot.options, dialogue.progress)
+        if not _has_gained(report, after, finding):
+            then = " ".join((after.summary, *(f"{f.title}." for f in _serious(after)[:1])))
+            verdict = f"That did not help. Afterwards: {then}"
+            raise InstallError(verdict, account_of(journal.undo()), *_build_instead(report))
+        journal.keep()
     dialogue.say(_changes(before, python), f"The earlier versions are listed in {record}.", "")
     dialogue.show(after)
     return after
 
 
-def _run(fix: Fix, place: Environment, subject: Subject, dialogue: Dialogue) -> None:
+def _run(fix: Fix, real: Environment, copy: Copy, subject: Subject, dialogue: Dialogue) -> None:
+    python = interpreter_named(copy.path, subject.env)
+    place = real._replace(python=python, prefix=copy.path)
+    settings = {
+        **installer_env(subject),
+        # conda's installers write this path into the files, in place of the copy's.
+        **dict.fromkeys(("CONDA_TARGET_PREFIX_OVERRIDE", "MAMBA_RELOCATE_PREFIX"), real.prefix),
+        "CONDA_REGISTER_ENVS": "false",
+    }
     with scratch_folder() as scratch, Children(scratch) as children:
+        target = Runner(settings, subject.cwd, children).run((python, "-I", "-c", _INSTALLS_INTO))
+        if isinstance(target, Failure) or WORK not in target:
+            raise InstallError(
+                f"{real.prefix} could not be copied, so a change could not be undone."
+            )
         for action in fix.actions:
-            env = {**installer_env(subject), **variables_for(action, place)}
+            env = {**settings, **variables_for(action, place)}
             for command in commands_of(action, place):
                 outcome = Runner(env, subject.cwd, children, dialogue).run(command)
                 if isinstance(outcome, Failure):
                     raise InstallError(*outcome.explained(), PUT_BACK)
 
 
+def _versions_in(python: Interpreter) -> dict[str, str]:
+    folders = [path for path in python.search_path[1:] if path.startswith(python.prefix)]
+    found = (package.metadata for package in metadata.distributions(path=folders))
+    return {canonical(one["Name"]): one["Version"] for one in found if "Name" in one}
+
+
 def _changes(before: dict[str, str], python: Interpreter) -> str:
-    now = versions_in(python)
+    now = _versions_in(python)
     names = (name for name in sorted({*before, *now}) if before.get(name) != now.get(name))
     changes = (f"{name} {before.get(name, 'none')} to {now.get(name, 'none')}" for name in names)
     return f"That helped. Changed: {listed(changes, 5) or 'files, and no version'}."

@@ -20,6 +20,7 @@ from .dialogue import Dialogue
 from .planning import Plan, lock_in
 from .pythons import Base
 from .recipes import Recipe, for_the_administrator, purpose
+from .tested import tested_on
 from .tools import python_in
 
 NOTHING_LEFT = "Nothing was left behind."
@@ -54,7 +55,8 @@ def versions(case: Case, plan: Plan) -> str:
     names = (case.backend, *["keras"] * ("keras" in plan.pins))
     cuda = [f"CUDA {plan.recipe.major}"] * bool(plan.recipe.major)
     packages = (f"{n} {plan.version(n) or plan.version(f'{n}-cpu')}".strip() for n in names)
-    return ", ".join((f"Python {plan.base.version}", *packages, *cuda))
+    dated = [f"with every package as on {tested_on()}"] if plan.recipe.as_tested else []
+    return ", ".join((f"Python {plan.base.version}", *packages, *cuda, *dated))
 
 
 def about_old_driver(case: Case) -> list[str]:
@@ -83,6 +85,7 @@ def dry_run(
     recipe: Recipe,
     base: Base,
     commands: Sequence[Command],
+    dating: str,
     subject: Subject,
     dialogue: Dialogue,
 ) -> None:
@@ -99,6 +102,7 @@ def dry_run(
         "Requirements:",
         *(f"  {line}" for line in recipe.requirements),
     ]
+    comments.append(f"If a newer release fails, take those that were tested: add {dating}")
     if case.host.shell in ("bash", "zsh"):
         comments.append("In a Dockerfile, put RUN before each command, and ENV in place of export.")
     first, *others = commands

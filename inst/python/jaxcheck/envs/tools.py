@@ -25,7 +25,7 @@ from .installing import Runner
 from .pythons import Base
 
 OLDEST_UV = "0.6.3"
-FIRST_PIP_THAT_ONLY_LOOKS = "25.3"  # before it, --dry-run downloads every package
+RESOLVING_PIP = "26"  # it takes a date; before 25.3, --dry-run downloads every package
 # Left free, a resolver goes back through years of these, and compiles each one that it tries.
 _READY_MADE = "jax numpy scipy pandas pillow h5py grpcio ml-dtypes optree"
 ONLY_BINARY = tuple(f"--only-binary={name}" for name in _READY_MADE.split())
@@ -66,6 +66,7 @@ def find_uv(subject: Subject, children: Children) -> str | None:
 
 class Uv:
     name = "uv"
+    date_option = "--exclude-newer"
     lacks: tuple[str, ...] = ("pip",)  # in its environments; reticulate::py_install() needs it
 
     def __init__(self, program: str, runner: Runner) -> None:
@@ -87,11 +88,13 @@ class Uv:
         command = (self.program, "pip", "compile", "-", *plain, *python, *version, *options)
         return self.runner.run(command, "".join(f"{line}\n" for line in requirements))
 
-    def resolve(self, base: Base, requirements: Sequence[str]) -> Resolution | Failure:
-        pinned = self.compile(base, requirements, *ONLY_BINARY)
+    def resolve(
+        self, base: Base, requirements: Sequence[str], *options: str
+    ) -> Resolution | Failure:
+        pinned = self.compile(base, requirements, *ONLY_BINARY, *options)
         if isinstance(pinned, Failure):
             return pinned
-        lock = self.compile(base, requirements, *ONLY_BINARY, "--format", "pylock.toml")
+        lock = self.compile(base, requirements, *ONLY_BINARY, *options, "--format", "pylock.toml")
         wheel = r'^name = "([^"]+)"\n(?:.+\n)*?wheels = \[\s*.*?size = (\d+)'
         sizes = re.findall(wheel, lock, re.MULTILINE) if isinstance(lock, str) else []
         return Resolution(pins_in(pinned), {name: int(size) for name, size in sizes})
@@ -104,6 +107,7 @@ def pins_in(text: str) -> dict[str, str]:
 
 class Pip:
     name = "pip"
+    date_option = "--uploaded-prior-to"
     lacks: tuple[str, ...] = ()
 
     def __init__(self, runner: Runner) -> None:
@@ -116,7 +120,9 @@ class Pip:
     def pip(self, python: str, verb: str, *arguments: str) -> Command:
         return python, "-m", "pip", verb, *["-y"] * (verb == "uninstall"), *arguments
 
-    def resolve(self, base: Base, requirements: Sequence[str]) -> Resolution | Failure:
+    def resolve(
+        self, base: Base, requirements: Sequence[str], *options: str
+    ) -> Resolution | Failure:
         if base not in self._resolvers:
             self._resolvers[base] = self._resolver(base)
         python = self._resolvers[base]
@@ -124,7 +130,9 @@ class Pip:
             return python
         report = os.path.join(self.runner.children.scratch, "report.json")
         looking = ("--dry-run", "--ignore-installed", "--quiet", "--retries=1", "--report", report)
-        done = self.runner.run(self.pip(python, "install", *looking, *ONLY_BINARY, *requirements))
+        done = self.runner.run(
+            self.pip(python, "install", *looking, *ONLY_BINARY, *options, *requirements)
+        )
         if isinstance(done, Failure):
             return done
         found = json.loads(read_text(report, 1 << 26))["install"]
@@ -138,7 +146,7 @@ class Pip:
         made = self.runner.run(self.create(base, folder))
         if isinstance(made, Failure):
             return made
-        newer = ("--quiet", "--retries=0", f"pip>={FIRST_PIP_THAT_ONLY_LOOKS}")
+        newer = ("--quiet", "--retries=0", f"pip>={RESOLVING_PIP}")
         self.runner.run(self.pip(python_in(folder), "install", *newer))  # an old one works too
         return python_in(folder)
 

@@ -42,14 +42,14 @@ def describe_python(path: str, subject: Subject, options: Options, children: Chi
             return Described(Interpreter(path, "crashed", output, version))
         return Described(Interpreter(path, "not-python", output))
     env = facts.pop("env")
-    facts["base_prefix"] = _above(os.path.realpath(path))
+    facts["base_prefix"] = folder_of(os.path.realpath(path))
     facts["environment"] = _kind(facts["prefix"], facts.pop("in_venv"))
     facts["search_path"] = tuple(dict.fromkeys(facts["search_path"]))
     return Described(Interpreter(path, **facts), env)
 
 
-def _above(executable: str) -> str:
-    """On Windows, conda's and python.org's lie in the prefix itself."""
+def folder_of(executable: str) -> str:
+    """Its environment's. On Windows, conda's and python.org's lie in that folder itself."""
     folder = os.path.dirname(executable)
     parent, name = os.path.split(folder)
     return parent if name.lower() in ("bin", "scripts") else folder

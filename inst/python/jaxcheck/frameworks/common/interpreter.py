@@ -5,10 +5,46 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from jaxcheck.cuda.case import Case
-from jaxcheck.model.fix import Fix
+from jaxcheck.model.catalog import catalog
+from jaxcheck.model.fix import Action, Do, Fix
+from jaxcheck.model.quoting import r_string
+from jaxcheck.model.shells import dialect
+from jaxcheck.model.snapshot import WORK, Unfinished
 from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import change_variable, longer_wait
+from jaxcheck.reasoning.remedies import change_variable, longer_wait, shell_fix
 from jaxcheck.reasoning.wording import setting, who_set
+
+_UNFINISHED = {
+    Unfinished.NOT_BEGUN: ("note", f"No package was touched, but a copy in {WORK} takes up room."),
+    Unfinished.HALF_MADE: ("error", f"Only some files are in place. The old ones are in {WORK}."),
+    Unfinished.UNCHECKED: ("warning", f"It was never checked. The old files are in {WORK}."),
+}
+_OF_THE_PACKAGES = tuple(entry.id for entry in catalog().values() if entry.stage == "packages")
+
+
+@rule("python")
+def no_change_is_unfinished(case: Case) -> Iterator[Hypothesis]:
+    python = case.python
+    if python is None or python.unfinished is None:
+        return
+    severity, state = _UNFINISHED[python.unfinished]
+    summary = "Unless that is still running, let jaxcheck undo it. It asks first."
+    fix = shell_fix(
+        summary, dialect(case.host.shell).line(("jaxcheck", "fix", "--python", python.path))
+    )
+    if case.session:
+        call = f"jaxcheck::apply_fixes(jaxcheck::diagnose({r_string(python.path)}))"
+        fix = Fix(summary, (Action(Do.R, values=(call,)),))
+    delete = Fix(f"To keep the environment as it is now, delete its folder {WORK}.")
+    yield propose(
+        "change-unfinished",
+        "jaxcheck began to change this environment, and has not finished",
+        state,
+        *((delete,) if severity == "note" else (fix, delete)),
+        severity=severity,
+        # Whatever else is wrong with the packages may be the half that is missing.
+        hides=_OF_THE_PACKAGES if severity == "error" else (),
+    )
 
 
 @rule("python")
