@@ -31,7 +31,7 @@ harmless.
 \details{
 With \code{install = TRUE} it first runs a fix that changes packages, and diagnoses again. If that
 gained nothing, the environment is put back as it was. A system Python is refused: use
-\code{\link[=build_environment]{build_environment()}}.
+\code{\link[=build_environment]{build_environment()}}. If an earlier change was cut short, it first offers to undo that.
 }
 \examples{
 \donttest{

@@ -21,8 +21,9 @@ check_model(
 is the size of its batches.}
 
 \item{x, y}{The data, as for \code{fit()}: arrays, lists of arrays, or as \code{x} a batched TensorFlow
-dataset or a \code{PyDataset}. Only their shapes and types are used. Give \code{x} if the model does not
-declare the whole shape of its input, and \code{y} if the loss is your own.}
+dataset or a \code{PyDataset}. Only their shapes and types are used, and no batch is drawn: of a
+\code{PyDataset}, only \code{batch_size} is read. Give \code{x} if the model does not declare the whole shape
+of its input, and \code{y} if the loss is your own.}
 
 \item{...}{Not used. The arguments after it must be named.}
 

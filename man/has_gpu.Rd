@@ -12,8 +12,9 @@ skip_if_no_gpu(backend = "auto")
 \arguments{
 \item{refresh}{If \code{TRUE}, rehearse again, as after installing something.}
 
-\item{backend}{\code{"jax"}, \code{"tensorflow"}, \code{"torch"}, or \code{"auto"} as in \code{\link[=diagnose]{diagnose()}}. Where JAX is
-installed, \code{"auto"} answers for JAX even if Keras has another backend, so name that one.}
+\item{backend}{\code{"jax"}, \code{"tensorflow"}, \code{"torch"}, or \code{"auto"} as in \code{\link[=diagnose]{diagnose()}}. Before
+anything has chosen a backend, \code{"auto"} answers for JAX if that is installed, and Keras then
+needs \code{use_backend("jax")}. So ask after your script's opening lines.}
 }
 \value{
 \code{has_gpu()} returns \code{TRUE} if it starts on a GPU, and otherwise \code{FALSE}, also when

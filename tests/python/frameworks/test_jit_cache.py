@@ -45,4 +45,5 @@ def test_a_timeout_is_put_down_to_the_compiling(step):
     assert (finding.id, finding.severity) == ("gpu-code-missing", "error")
     assert "likely cause" in " ".join(finding.evidence)
     assert any("--timeout" in fix.summary for fix in finding.fixes)
+    assert "cannot do its work" not in judge(m.machine(BY_PTX, slow)).summary
     assert judge(m.machine(m.TENSORFLOW, slow)).findings[0].id.endswith("-failed")

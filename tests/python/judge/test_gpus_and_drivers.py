@@ -7,7 +7,7 @@ import snapshots as m
 from faults import NO_DEVICES, WSL, WSL_LIBCUDA
 from jaxcheck.cuda.gpus import capability_of
 from jaxcheck.cuda.targets import targets_in
-from jaxcheck.model.snapshot import Smi
+from jaxcheck.model.snapshot import Driver, Smi
 
 IMAGE = m.both(m.NO_GPU, m.LATER)
 NO_USE = "No current JAX supports this GPU. Use a newer one, or the CPU."
@@ -172,6 +172,11 @@ def test_a_crashed_nvidia_smi_under_wsl_does_not_show_that_there_is_no_gpu(statu
     assert (serious(report), report.device) == (["nvidia-smi-failed"], "unknown")
     assert "Windows" in advice(*crashed)
     assert report_of(*crashed, m.cuinit(0), m.rehearsal()).status == "ok"
+
+
+def test_a_crashed_nvidia_smi_proves_no_card_either():
+    report = report_of(m.CPU_ONLY, m.host(wsl=True), m.facts(driver=Driver(smi=Smi(-11))))
+    assert report.summary.endswith("may have an NVIDIA GPU.")
 
 
 def test_a_crashed_nvidia_smi_is_no_card_where_the_system_lists_none():

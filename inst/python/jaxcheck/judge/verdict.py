@@ -119,7 +119,9 @@ def _where_it_runs(case: Case, findings: Sequence[Hypothesis], device: str) -> s
         for f in errors
     ):
         tense = "starts" if case.rehearsal or running else "will start"
-        return f"{case.label} {tense} on the GPU ({_card(case)}), but cannot do its work there."
+        is_slow = case.failure and case.failure.outcome == "timeout"
+        trouble = "did not finish its test run" if is_slow else "cannot do its work there"
+        return f"{case.label} {tense} on the GPU ({_card(case)}), but {trouble}."
     if device == "gpu":
         where = " on the target" * all(finding.about.target for finding in errors)
         return f"{case.label} {verb} on the GPU ({_card(case)})" + (
@@ -128,6 +130,8 @@ def _where_it_runs(case: Case, findings: Sequence[Hypothesis], device: str) -> s
     if device == "cpu" and case.wants_gpu and case.system_bars_gpu and Step.KERAS in case.passed:
         has = f"{case.label} has no CUDA for {'Windows' if case.on_windows else 'macOS'}"
         return f"Keras works, on the CPU: {has}." + " There is another problem." * bool(errors[1:])
+    if device == "cpu" and case.wants_gpu and case.smi_fails_blind:
+        return f"{case.label} {verb} on the CPU. This machine may have an NVIDIA GPU."
     if device == "cpu" and case.wants_gpu and case.has_card:
         card = _card(case)
         article = "an" if card[0] in "AEHNR" else "a"

@@ -1,3 +1,3 @@
 """Plain data: the Subject, the Snapshot, the Report and its fixes."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
