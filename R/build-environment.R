@@ -3,7 +3,8 @@
 #' Chooses the Python and the packages for this driver, GPU and backend, shows the plan and the size
 #' of its download, and asks. It then builds the environment with uv, or else with `venv` and pip,
 #' and checks it as [diagnose()] would. If the packages fail that check, it tries others, up to
-#' three sets in all. A build that fails or is interrupted leaves nothing behind.
+#' three sets in all; the second is every package as it was when jaxcheck was tested. A build that
+#' fails or is interrupted removes what it wrote, and nothing else.
 #'
 #' The folder gets `jaxcheck-lock.txt`, whose first lines say how to build the same again.
 #' `py_require()` has no effect on such an environment, so name what else you need in `with`.

@@ -5,8 +5,9 @@
 #' variable changes, and nothing is downloaded.
 #'
 #' When keras3 is installed, the rehearsal opens with `library(keras3)` and `use_backend()` for the
-#' backend that you name. If you name none, whatever the session has already chosen wins, and
-#' otherwise it is JAX.
+#' backend that you name. If you name none, whatever the session has already chosen wins. If it has
+#' chosen nothing, the verdict says which `use_backend()` line it rests on, and there is a warning
+#' if `library(keras3)` alone would fail or get a worse device.
 #'
 #' @param python An interpreter or an environment's folder, to check instead of the one that
 #'   reticulate would pick.
@@ -36,9 +37,9 @@
 #' @param format What to print: `"text"`, `"json"` or `"markdown"`.
 #' @param backend `"jax"`, `"tensorflow"` or `"torch"` checks that one. `"all"` checks every one
 #'   that is installed, prints a line for each, and ends with the lines that select the best.
-#'   `"auto"` checks JAX, unless Keras has been given another backend, by loading keras3 or by
-#'   `KERAS_BACKEND`. Then it checks that one; and if JAX is installed or required too, it checks
-#'   both, and the report's `device` and `stages` are JAX's.
+#'   `"auto"` checks the one that Keras has been given, which after `library(keras3)` alone is
+#'   TensorFlow; else the framework that the session or `setup` imports; else the one that is
+#'   installed, JAX first.
 #' @return A [jaxcheck_report], invisibly.
 #' @export
 #' @examples

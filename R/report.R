@@ -18,7 +18,7 @@ stage_names <- c(
 #'   with the fix got past the failure, `FALSE` if the fix did not help, and otherwise `NULL`.
 #' * `plan`: where it took several fixes, all of them as one.
 #' * `backends`: for each one that was asked about, its `name`, `device`, `status` and `summary`.
-#' * `others`: the whole reports on those other than `backend`.
+#' * `others`: with `backend = "all"`, the whole reports on those other than `backend`.
 #' * `choice`: with `backend = "all"`, the lines that select the best one, in the form of a fix.
 #' * `snapshot`: every fact that the findings rest on.
 #' * `schema`, `version`: the versions of this format and of jaxcheck.
