@@ -91,3 +91,4 @@ def until_tidy(prefix):
     deadline = time.monotonic() + 20
     while (prefix / ".jaxcheck-work").exists() and time.monotonic() < deadline:
         time.sleep(0.05)
+    assert time.monotonic() < deadline, "the work folder has stayed"

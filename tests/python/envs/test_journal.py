@@ -11,6 +11,7 @@ import pytest
 from interrupting import Bystander, contents, end_at, until_tidy
 from jaxcheck.envs.copying import Copy
 from jaxcheck.model.errors import InstallError
+from jaxcheck.model.snapshot import WORK
 from jaxcheck.system.workspace import changing, held
 from staging import need, write
 
@@ -75,6 +76,7 @@ def make(request, tmp_path):
 
         def afresh():
             prefix, site = tmp_path / "project", Path(elsewhere, "site")
+            until_tidy(prefix)
             for folder in (prefix, site):
                 shutil.rmtree(folder, ignore_errors=True)
             for name, text in OLD.items():
@@ -86,6 +88,10 @@ def make(request, tmp_path):
             return prefix
 
         yield afresh
+
+
+def without_work(found):
+    return {name: what for name, what in found.items() if not name.startswith(WORK)}
 
 
 def ended(work, step, ending):
@@ -123,7 +129,8 @@ def test_an_end_at_any_step_leaves_it_wholly_old_or_new(make, keep, ending):
                 ended(partial(finish, str(prefix)), step % 23, ending)
             finish(str(prefix))
         assert not bystander.lost(), step
-        seen.append(contents(prefix))
+        # The process that guards against a kill may be taking a last look.
+        seen.append(without_work(contents(prefix)))
         assert seen[-1] in (old, new), step
         if not was_ended:
             break
@@ -146,7 +153,7 @@ def test_a_file_that_is_saved_where_the_installer_wrote_stops_the_change(make):
         copy.fill(of_conda=False)
         install(copy.path)
         write(prefix / "bin/tool", "the user's")
-        expected = {k: v for k, v in contents(prefix).items() if ".jaxcheck" not in k}
+        expected = without_work(contents(prefix))
         copy.apply()
     assert contents(prefix) == expected
 
@@ -164,11 +171,45 @@ def test_a_package_that_another_installer_has_replaced_is_not_mixed_with_the_old
     prefix = make()
     with changing(str(prefix)) as journal:
         applied(journal)
-        (prefix / SITE / "a-2.dist-info").rename(prefix / SITE / "a-3.dist-info")
+        shutil.rmtree(prefix / SITE / "a-2.dist-info")
+        write(prefix / SITE / "a-3.dist-info/RECORD", "the third")
         write(prefix / SITE / "a/__init__.py", "the third")
-        expected = {k: v for k, v in contents(prefix).items() if ".jaxcheck" not in k}
+        expected = without_work(contents(prefix))
         assert not journal.undo().happened
     assert contents(prefix) == expected
+
+
+@pytest.mark.parametrize("record", [f"{SITE}/b-{{}}.dist-info/RECORD", "conda-meta/b-c-{}-h0.json"])
+def test_a_package_that_was_removed_does_not_come_back_beside_a_later_one(tmp_path, record):
+    write(tmp_path / record.format(1), "old")
+    with changing(str(tmp_path)) as journal:
+        copy = Copy(journal)
+        copy.fill(of_conda=True)
+        Path(copy.path, record.format(1)).unlink()
+        copy.apply()
+        write(tmp_path / record.format(2), "theirs")
+    assert [p for p in tmp_path.rglob("*") if p.is_file()] == [tmp_path / record.format(2)]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("make", ["plain"], indirect=True)
+def test_one_edited_file_does_not_stop_an_undo_that_was_cut_short(make):
+    old = contents(prefix := make())
+    for step in range(50, 110, 3):
+        ended(partial(change, str(make()), False), step, "power cut")
+        (prefix / SITE / "paths.pth").write_text("the user's")
+        finish(str(prefix))
+        differing = {name for name, what in contents(prefix).items() if old.get(name) != what}
+        assert differing <= {f"{SITE}/paths.pth", "lib64/site-packages/paths.pth"}, step
+
+
+@pytest.mark.parametrize("make", ["plain"], indirect=True)
+def test_a_folder_that_is_not_the_users_stops_the_change_before_it_begins(make, monkeypatch):
+    old = contents(prefix := make())
+    monkeypatch.setattr(os, "access", lambda path, _: not path.endswith("gone"))  # root may write
+    with pytest.raises(InstallError, match="gone is not yours"):
+        change(str(prefix), keep=True)
+    assert contents(prefix) == old
 
 
 def test_a_path_in_a_binary_keeps_its_length(tmp_path):

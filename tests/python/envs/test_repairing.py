@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
@@ -99,6 +100,14 @@ def test_a_repair_that_is_cut_short_loses_nothing(user, mismatched, tmp_path, en
             assert "put back" in user.jaxcheck(*FIX, mismatched, "--yes").stdout
         until_tidy(prefix)
     assert contents(prefix) == before and not bystander.lost()
+
+
+def test_site_packages_on_another_disk_ends_with_one_jaxlib(user, mismatched):
+    site = site_of(mismatched.parents[1])
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
+        site.symlink_to(shutil.move(site, elsewhere))
+        assert "0.9.0 to 0.10.2" in user.jaxcheck(*FIX, mismatched, "--install", "--yes").stdout
+        assert [path.name for path in site.glob("jaxlib-*")] == ["jaxlib-0.10.2.dist-info"]
 
 
 def test_r_offers_to_finish_the_undo(user, mismatched, tmp_path):

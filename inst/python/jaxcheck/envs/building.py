@@ -184,6 +184,7 @@ class _Build:
                 planner.given_up.add(plan.base)
             elif (tried := tried + 1) == MOST_BUILDS:
                 break
+            planner.tested_only = tried == MOST_BUILDS - 1  # the last try is the safest
         if isinstance(outcome, Report):
             self.dialogue.show(outcome)
         raise InstallError(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import errno
 import mmap
 import os
 import re
@@ -18,7 +17,8 @@ from jaxcheck.system.workspace import COPY
 # A venv may be made in a project's own folder, where the other folders are the user's.
 _OF_A_VENV = ("bin", "etc", "include", "lib", "lib64", "man", "scripts", "share")
 _NEVER = (WORK, ".lock")  # the second is uv's
-_WRITTEN_INTO = (".pth", "history")  # installers replace every other file
+# Installers replace every other file.
+_WRITTEN_INTO = re.compile(r"(site-packages.[^/\\]+\.pth|conda-meta.history)$")
 _OWN_PATH = rf"([/\\])+{re.escape(WORK)}[/\\]+{COPY}"
 
 Identity = tuple[object, ...]
@@ -38,7 +38,7 @@ class Copy:
         os.mkdir(self.path)
 
     def fill(self, of_conda: bool) -> None:
-        """With hard links, so it takes no room."""
+        """With hard links, so it takes no room, except for what lies on another disk."""
         names = [
             name
             for name in list_dir(self._real)
@@ -90,14 +90,10 @@ class Copy:
     @staticmethod
     def _share(source: str, target: str) -> bool:
         """Whether it became a hard link."""
-        if not source.endswith(_WRITTEN_INTO):
-            try:
+        if not _WRITTEN_INTO.search(source):
+            with contextlib.suppress(OSError):
                 os.link(source, target)
                 return True
-            except OSError as error:
-                if error.errno == errno.EXDEV and os.name == "posix":
-                    os.symlink(source, target)
-                    return False
         shutil.copy2(source, target)
         return False
 

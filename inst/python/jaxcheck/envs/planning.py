@@ -46,13 +46,14 @@ class Planner:
         self.tool = tool
         self.candidates = [(recipe, base) for base in bases for recipe in recipes]
         self.given_up: set[Base] = set()
+        self.tested_only = False
         self._failures: list[tuple[Recipe, Base, Failure]] = []
 
     def plans(self) -> Iterator[Plan]:
         """Those that resolve, and differ from the earlier ones."""
         seen = []
         for recipe, base in self.candidates:
-            if base in self.given_up:
+            if base in self.given_up or (self.tested_only and not recipe.as_tested):
                 continue
             answer = self._resolve(recipe, base)
             if isinstance(answer, Resolution):

@@ -10,6 +10,7 @@ import errno
 import glob
 import json
 import os
+import re
 import shutil
 import stat
 from collections.abc import Callable, Sequence
@@ -19,6 +20,8 @@ from jaxcheck.model.errors import InstallError
 from jaxcheck.model.snapshot import WORK, Unfinished
 
 _SECOND = 10**9
+# Up to a package's version: as pip and uv record it, and as conda does.
+_RECORD = re.compile(r"(.+)-\d[^/\\-]*(\.dist-info[/\\]RECORD)|(.+conda-meta.+)-[^-]+-[^-]+\.json")
 
 
 class Stamp(NamedTuple):
@@ -118,6 +121,9 @@ class Journal:
             return change._replace(old=now, new=now)
         if not change.expects(now, change.old):
             raise _changed_meanwhile(path)
+        folder = os.path.dirname(path)
+        if os.path.isdir(folder) and not os.access(folder, os.W_OK):
+            raise InstallError(f"{folder} is not yours to change, so nothing was changed.")
         return change._replace(old=now)
 
     def keep(self) -> None:
@@ -135,16 +141,27 @@ class Journal:
             return Undone()
         with open(self._file(state), encoding="ascii") as file:
             changes = [Change(path, Stamp(*a), Stamp(*b)) for path, a, b in json.load(file)]
-        found = [(change, stamp_of(self._real(change))) for change in changes]
+        found = ((change, stamp_of(self._real(change))) for change in changes)
         theirs = tuple(
             self._real(c) for c, now in found if not c.expects(now, c.old, c.new, ABSENT, FOLDER)
         )
-        records = ((c, now) for c, now in found if c.new != ABSENT and _is_record(c.path))
-        if theirs and not all(now.matches(change.new) for change, now in records):
+        if record := self._record_of_another(changes, os.stat(self._file(state)).st_mtime_ns):
             self.keep()
-            return Undone(theirs, happened=False)
+            return Undone((record,), happened=False)
+        os.replace(self._file(state), self._file(Unfinished.HALF_MADE))
         self._revert(changes)
         return Undone(theirs)
+
+    def _record_of_another(self, changes: Sequence[Change], since: int) -> str | None:
+        """An installer's record, newer than the journal and not in it, of one of its packages."""
+        ours = {self._real(change): change for change in changes}
+        records = filter(None, map(_RECORD.fullmatch, ours))
+        patterns = {f"{glob.escape(r[1] or r[3])}-[0-9]*{r[2] or '.json'}" for r in records}
+        for path in (path for pattern in patterns for path in glob.glob(pattern)):
+            now, change = stamp_of(path), ours.get(path)
+            if now.time >= since and not (change and change.expects(now, change.old, change.new)):
+                return path
+        return None
 
     def _revert(self, changes: Sequence[Change]) -> None:
         self._make([Change(path, new, old) for path, old, new in changes], self._saved)
@@ -160,14 +177,9 @@ class Journal:
             if is_in_the_way and change.expects(stamp_of(path), change.old):
                 _remove(path)
         for number, change in enumerate(changes):
-            path = self._real(change)
-            if change.expects(stamp_of(path), change.old, ABSENT):
+            now = stamp_of(path := self._real(change))
+            if now != change.new and change.expects(now, change.old, ABSENT):
                 _put(change.new, source_of(number, change), path)
-
-
-def _is_record(path: str) -> bool:
-    folder, name = os.path.split(path)
-    return name == "RECORD" or (folder == "conda-meta" and name.endswith(".json"))
 
 
 def _part_of(path: str) -> str:
