@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from jaxcheck.model.fix import ON_PACKAGES, ON_VARIABLES, Do
 from jaxcheck.model.report import Finding, Report
+from jaxcheck.model.steps import COMPANIONS
+from jaxcheck.reasoning.facts import Facts
 
 _OF_THE_MACHINE = ("settings", "driver", "memory")
 # In another stage, and yet no package cures them.
@@ -26,5 +28,9 @@ def _is_of_the_machine(finding: Finding) -> bool:
 
 def fault_of_environment(report: Report) -> Finding | None:
     """Only the first error counts: the others may follow from it."""
-    first = next((finding for finding in report.findings if finding.severity == "error"), None)
+    failure = Facts(report.snapshot).failure
+    # Whatever the report makes of them, a build must deliver the companions that it installed.
+    grave = ("error", "warning") if failure and failure.name in COMPANIONS else ("error",)
+    found = (f for f in report.findings if f.severity in grave)
+    first = next((f for f in found if f.severity == "error" or f.stage == "keras"), None)
     return None if first is None or _is_of_the_machine(first) else first

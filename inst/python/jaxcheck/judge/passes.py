@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.model.catalog import catalog
-from jaxcheck.model.steps import WITH_KERAS, Step
+from jaxcheck.model.opening import imports_in
+from jaxcheck.model.steps import COMPANIONS, WITH_KERAS, Step
 from jaxcheck.reasoning.hypothesis import Basis, Hypothesis
 
 from . import symptoms
@@ -127,6 +128,20 @@ def _cause_of(case: Case, symptom: Hypothesis, hypotheses: list[Hypothesis]) -> 
     return next(iter([h for h in certain if h in named] or certain or named), None)
 
 
+def excuse_companions(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+    """An image is checked before its work is known, and that may never use tf.data or keras-hub."""
+    code = (case.snapshot.setup or "", *(case.session.opening if case.session else ()))
+    if not case.later or imports_in("\n".join(code)) & {"keras_hub", "tensorflow"}:
+        return hypotheses
+    failed = {case.failure.name} if case.failure else set()
+
+    def is_of_companions(found: Hypothesis) -> bool:
+        steps = failed.intersection(found.breaks) or set(found.breaks)
+        return found.severity == "error" and bool(steps) and steps <= set(COMPANIONS)
+
+    return [replace(h, severity="warning") if is_of_companions(h) else h for h in hypotheses]
+
+
 def quote_sources(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
     return in_order(with_quotes(case, found) for found in hypotheses)
 
@@ -137,6 +152,7 @@ PASSES = (
     drop_consequences,
     read_messages,
     explain_failures,
+    excuse_companions,
     offer_switch,
     quote_sources,
 )
