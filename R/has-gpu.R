@@ -4,8 +4,8 @@ cache <- new.env(parent = emptyenv())
 #'
 #' For `if`, chunk options and tests. Both functions print nothing and lock nothing. On a Linux
 #' machine with no GPU of any make, they answer at once. Otherwise the first call rehearses the
-#' start-up, which takes some seconds, and the answer is reused until the session changes. Nothing
-#' is computed on the GPU: [diagnose()] checks that too.
+#' start-up, which takes some seconds, and the answer is reused until the session changes, unless
+#' jaxcheck could not tell. Nothing is computed on the GPU: [diagnose()] checks that too.
 #'
 #' @param refresh If `TRUE`, rehearse again, as after installing something.
 #' @param backend `"jax"`, `"tensorflow"`, `"torch"`, or `"auto"` as in [diagnose()]. Before
@@ -42,7 +42,7 @@ where_it_starts <- function(refresh, backend) {
     in_scratch_folder(function(folder) rehearse_start(session, folder)),
     jaxcheck_error = function(error) list(summary = conditionMessage(error))
   )
-  if (isTRUE(cache$answer$final)) cache$key <- key # a failure of jaxcheck's own may pass
+  if (isTRUE(cache$answer$device != "unknown")) cache$key <- key # the next call may get further
   cache$answer
 }
 
@@ -53,7 +53,7 @@ rehearse_start <- function(session, folder) {
   if (choice$discovery == "not-built") main <- with_python(session, choose, choice)
   options <- list(trials = FALSE, backend = session$backend)
   request <- c(list(task = "device"), session_request(main$session, main$choice, options))
-  ask_core(request, folder, main$choice$chosen) %||% report_without_python(request)["summary"]
+  ask_core(request, folder, main$choice$chosen) %||% report_without_python(request)
 }
 
 #' @rdname has_gpu

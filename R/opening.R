@@ -1,8 +1,8 @@
 # The first lines of the user's script, where they have given none.
 
-opened <- function(session) {
+opened <- function(session, setup = NULL) {
   session$assumes <- !is.null(session$keras3) && is_undecided(session)
-  session$opening <- default_opening(session)
+  session$opening <- setup %||% default_opening(session)
   session
 }
 
@@ -12,8 +12,8 @@ backend_variable <- function(session) {
 
 has_begun <- function(session) {
   locks <- session$running$locks
-  loaded <- intersect(c("keras3", "keras", "tensorflow"), session$loaded)
-  length(c(loaded, locks$imported, locks$keras_backend)) > 0
+  packages <- c(intersect("keras3", session$loaded), session$older_attached)
+  length(c(packages, locks$imported, locks$keras_backend)) > 0
 }
 
 is_undecided <- function(session) {
@@ -52,7 +52,7 @@ with_other_backends <- function(session) {
 # gives another environment of its own. If only that one has been built, it is the one to check.
 with_python <- function(session, choose, first = choose(session)) {
   main <- list(session = session, choice = first)
-  if (!session$assumes || !first$managed) {
+  if (!session$assumes || session$own_opening || !first$managed) {
     return(main)
   }
   session[c("opening", "assumes")] <- list("library(keras3)", FALSE)

@@ -14,6 +14,7 @@ read_session <- function(changes, setup, keras, backend = "auto") {
     lib_paths = .libPaths(),
     options = Filter(is.atomic, options()[grepl("^reticulate[.]", names(options()))]),
     attached = intersect(c("reticulate", "keras3"), .packages()),
+    older_attached = intersect(c("keras", "tensorflow"), .packages()),
     loaded = loaded,
     keras3 = keras3,
     own_opening = !is.null(setup),
@@ -23,7 +24,7 @@ read_session <- function(changes, setup, keras, backend = "auto") {
     mapped = clashing_libraries(),
     front_end = front_end()
   ))
-  if (is.null(setup)) opened(session) else c(session, list(opening = setup, assumes = FALSE))
+  opened(session, setup)
 }
 
 installed_version <- function(package) {

@@ -49,6 +49,7 @@ session_record <- function(session) {
     reticulate = installed_version("reticulate") %||% "",
     keras3 = session$keras3,
     packages_loaded = I(session$loaded),
+    packages_attached = I(c(session$attached, session$older_attached)),
     opening = I(session$opening),
     own_opening = session$own_opening,
     assumes = session$assumes,

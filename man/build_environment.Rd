@@ -66,7 +66,8 @@ run; or \code{NULL} if you said no. If none could be built, the error has the cl
 Chooses the Python and the packages for this driver, GPU and backend, shows the plan and the size
 of its download, and asks. It then builds the environment with uv, or else with \code{venv} and pip,
 and checks it as \code{\link[=diagnose]{diagnose()}} would. If the packages fail that check, it tries others, up to
-three sets in all. A build that fails or is interrupted leaves nothing behind.
+three sets in all; the second is every package as it was when jaxcheck was tested. A build that
+fails or is interrupted removes what it wrote, and nothing else.
 }
 \details{
 The folder gets \code{jaxcheck-lock.txt}, whose first lines say how to build the same again.

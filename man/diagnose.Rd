@@ -70,9 +70,9 @@ session would use one that does not exist yet. With \code{backend = "all"}, only
 
 \item{backend}{\code{"jax"}, \code{"tensorflow"} or \code{"torch"} checks that one. \code{"all"} checks every one
 that is installed, prints a line for each, and ends with the lines that select the best.
-\code{"auto"} checks JAX, unless Keras has been given another backend, by loading keras3 or by
-\code{KERAS_BACKEND}. Then it checks that one; and if JAX is installed or required too, it checks
-both, and the report's \code{device} and \code{stages} are JAX's.}
+\code{"auto"} checks the one that Keras has been given, which after \code{library(keras3)} alone is
+TensorFlow; else the framework that the session or \code{setup} imports; else the one that is
+installed, JAX first.}
 }
 \value{
 A \link{jaxcheck_report}, invisibly.
@@ -84,8 +84,9 @@ variable changes, and nothing is downloaded.
 }
 \details{
 When keras3 is installed, the rehearsal opens with \code{library(keras3)} and \code{use_backend()} for the
-backend that you name. If you name none, whatever the session has already chosen wins, and
-otherwise it is JAX.
+backend that you name. If you name none, whatever the session has already chosen wins. If it has
+chosen nothing, the verdict says which \code{use_backend()} line it rests on, and there is a warning
+if \code{library(keras3)} alone would fail or get a worse device.
 }
 \examples{
 \donttest{

@@ -23,8 +23,8 @@ jaxcheck cannot tell. \code{skip_if_no_gpu()} skips the current testthat test un
 \description{
 For \code{if}, chunk options and tests. Both functions print nothing and lock nothing. On a Linux
 machine with no GPU of any make, they answer at once. Otherwise the first call rehearses the
-start-up, which takes some seconds, and the answer is reused until the session changes. Nothing
-is computed on the GPU: \code{\link[=diagnose]{diagnose()}} checks that too.
+start-up, which takes some seconds, and the answer is reused until the session changes, unless
+jaxcheck could not tell. Nothing is computed on the GPU: \code{\link[=diagnose]{diagnose()}} checks that too.
 }
 \examples{
 \donttest{

@@ -44,7 +44,7 @@ What \code{\link[=diagnose]{diagnose()}} returns: a list with these fields.
 with the fix got past the failure, \code{FALSE} if the fix did not help, and otherwise \code{NULL}.
 \item \code{plan}: where it took several fixes, all of them as one.
 \item \code{backends}: for each one that was asked about, its \code{name}, \code{device}, \code{status} and \code{summary}.
-\item \code{others}: the whole reports on those other than \code{backend}.
+\item \code{others}: with \code{backend = "all"}, the whole reports on those other than \code{backend}.
 \item \code{choice}: with \code{backend = "all"}, the lines that select the best one, in the form of a fix.
 \item \code{snapshot}: every fact that the findings rest on.
 \item \code{schema}, \code{version}: the versions of this format and of jaxcheck.

@@ -37,7 +37,8 @@ def schema_of(kind: Any) -> dict[str, Any]:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin is typing.Union:
         inner = schema_of(arguments[0])
-        return {**inner, "type": [inner["type"], "null"]}
+        names = {"enum": [*inner["enum"], None]} if "enum" in inner else {}
+        return {**inner, **names, "type": [inner["type"], "null"]}
     if origin is tuple:
         return {"type": "array", "items": schema_of(arguments[0])}
     if origin is dict:

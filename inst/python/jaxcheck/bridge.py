@@ -106,9 +106,7 @@ def _device(request: dict[str, Any]) -> dict[str, Any]:
     options = checked(decode(Options, request["options"]))
     subject = replace(_subject(request), last_step=Step.BACKEND)
     report = published(examine(subject, options, _tell), subject.env)
-    went_wrong = any(finding.id in ("not-checked", "launch-failed") for finding in report.findings)
-    final = report.device != "unknown" or not went_wrong
-    return {"device": report.device, "summary": report.summary, "final": final}
+    return {"device": report.device, "summary": report.summary}
 
 
 def _tell(step: str) -> None:

@@ -8,6 +8,7 @@ import pytest
 import jaxcheck
 import snapshots as m
 from faults import CUDA_TENSORFLOW_TOO, MAC
+from jaxcheck.envs.blame import fault_of_environment
 from jaxcheck.fixes.commands import with_commands
 from jaxcheck.judge.judging import judge
 from jaxcheck.model import snapshot as s
@@ -120,6 +121,12 @@ def test_setup_code_shows_which_framework_the_work_uses(user, environment, code,
     assert user.diagnose(prefix, "--no-trials", "--setup", code)["backend"] == backend
 
 
+def test_setup_code_is_run_to_learn_its_choice(user):
+    code = "import os; os.environ.setdefault('KERAS_BACKEND', 'jax'); import keras"
+    report = user.diagnose(cpu_python(), "--setup", code)
+    assert (report["backend"], report["status"]) == ("jax", "ok")
+
+
 def test_an_unknown_backend_is_misuse(user):
     done = user.jaxcheck("--backend", "theano")
     assert done.returncode == 2 and "jax, tensorflow, torch" in done.stderr
@@ -179,6 +186,7 @@ def test_an_edited_choice_gives_no_command(user, environment):
         ('use_backend("jax", FALSE)', "jax", False),
         ('use_backend(backend = "tensorflow", gpu = TRUE)', "tensorflow", True),
         ('Sys.setenv("KERAS_BACKEND" = "jax-gpu"); use_backend("torch")', "torch", None),
+        ('use_backend("jax")  # not use_backend("torch")', "jax", None),
         ("os.environ['KERAS_BACKEND'] = 'torch'", "torch", None),
     ],
 )
@@ -299,6 +307,9 @@ def test_a_broken_keras_hub_is_an_error_on_every_backend(place, said):
     hub = m.package("keras-hub", "0.32.0" if "mask" in said else "0.40.0")
     report = report_of(place, hub, m.rehearsal(), then_keras_hub_fails)
     assert (report.status, len(report.findings)) == ("error", 1)
+    image = place, hub, m.rehearsal(), then_keras_hub_fails, m.LATER
+    assert report_of(*image).status == "warning" and fault_of_environment(report_of(*image))
+    assert report_of(*image, m.facts(setup="import keras_hub")).status == "error"
 
 
 def test_a_misspelt_backend_is_corrected_to_what_was_meant(user, environment):

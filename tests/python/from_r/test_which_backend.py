@@ -56,6 +56,16 @@ def test_a_session_that_has_started_python_and_no_framework_has_chosen_nothing(r
     assert report.serious == ["keras-backend-unchosen"]
 
 
+def test_setup_that_chooses_nothing_leaves_the_default_to_be_checked(reader):
+    report, _ = reader.report("setup = library(reticulate)")
+    assert report.serious == ["keras-backend-unchosen"] and report.first["fixes"][0]["verified"]
+
+
+def test_setup_that_computes_its_choice(reader):
+    report, _ = reader.report('setup = { library(keras3); name <- "jax"; use_backend(name) }')
+    assert (report["backend"], report["status"]) == ("jax", "ok")
+
+
 def test_work_that_imports_jax_and_no_keras_is_about_jax(reader):
     report, _ = reader.report("quick = TRUE", 'invisible(reticulate::import("jax"))')
     assert (report["status"], report["snapshot"]["session"]["opening"]) == ("ok", [])
@@ -109,6 +119,8 @@ def test_a_dead_tf_data_is_an_error_under_jax(mixed):
     write(module, f"{source}\nDatasetV2.batch = None\n")
     report, _ = mixed.report("trials = FALSE", SELECT)
     assert (report["status"], report.serious) == ("error", ["keras-failed"])
+    image, _ = mixed.report('trials = FALSE, expect = "gpu-later"', SELECT)
+    assert (image["status"], image.serious) == ("warning", ["keras-failed"])
 
 
 def later_keras3(user, change):

@@ -148,7 +148,7 @@ def jax_targets_follow_from_the_losses():
 
 def jax_what_the_model_leaves_open_is_asked_for():
     cannot_tell(once(compiled(stack((None, 3), layers.Dense(1)))), "(?, 3)")
-    cannot_tell(once(compiled(Noisy())), "Give `x`")
+    cannot_tell(once(compiled(Noisy())), "Give arrays as `x`")
     own_loss = wide(lambda y, output: keras.ops.mean(output - y, -1))
     cannot_tell(once(own_loss), "Give `y`")
     assert once(own_loss, y=rows(9, 1)).fits

@@ -20,10 +20,10 @@ def backend_to_check(subject: Subject, snapshot: Snapshot) -> str:
     options, session = snapshot.options, subject.session or Session()
     if options.backend in BACKENDS:
         return options.backend
-    if session.assumes:
-        at_hand = _at_hand(session, snapshot)
-        assumed = read_opening(session.opening).backend or "jax"
-        return assumed if assumed in at_hand or not at_hand else at_hand[0]
+    if session.assumes and not session.own_opening:
+        # reticulate's own environment holds what was assumed, and TensorFlow for its data.
+        at_hand = [] if session.managed else _at_hand(session, snapshot)
+        return next(iter(at_hand), read_opening(session.opening).backend or "jax")
     imported = _imported(subject, session)
     given = _given_to_keras(subject, snapshot, imported) if options.keras else None
     frameworks = (name for name in imported if name in BACKENDS)
@@ -51,8 +51,7 @@ def _given_to_keras(subject: Subject, snapshot: Snapshot, imported: list[str]) -
 def _imported(subject: Subject, session: Session) -> list[str]:
     """By the work so far. A framework that has chosen its device comes first."""
     names = imports_in("\n".join((*session.opening, subject.setup or "")))
-    if "keras3" not in session.packages_loaded:  # which loads the package tensorflow itself
-        names.update({"keras", "tensorflow"}.intersection(session.packages_loaded))
+    names.update(session.packages_attached)
     names.update(session.locks.imported if session.locks else ())
     started = [one.backend for one in session.locks.started] if session.locks else []
     return [*started, *(name for name in (*BACKENDS, "keras") if name in names)]
@@ -68,9 +67,14 @@ def _at_hand(session: Session, snapshot: Snapshot) -> list[str]:
 
 def opened_for(backend: str, session: Session) -> Session:
     """R assumes a backend before it knows what is installed, and that may be another."""
-    if not session.assumes or read_opening(session.opening).backend == backend:
-        return session
+    opening = read_opening(session.opening)
     by_itself = backend == _KERAS_DEFAULT and keras3_is_known(session.keras3)
+    if session.assumes and session.own_opening:  # those lines may leave the choice open, too
+        imports = imports_in("\n".join(session.opening)) & {"keras", *BACKENDS}
+        is_settled = opening.loads_keras3 or opening.backend or imports or by_itself
+        return replace(session, assumes=not (is_settled or session.managed))
+    if not session.assumes or opening.backend == backend:
+        return session
     opening = Opening(backend=None if by_itself else backend)
     return replace(session, opening=opening.lines(), assumes=not by_itself)
 

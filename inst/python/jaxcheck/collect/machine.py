@@ -21,6 +21,7 @@ from jaxcheck.model.snapshot import (
     Gap,
     Installation,
     Library,
+    Session,
     Snapshot,
     Variable,
 )
@@ -87,7 +88,7 @@ class _Collection:
         self.progress("looking for a GPU")
         driver, libcuda = hardware.result() or (None, ())
         self.add(driver=driver, libraries=None if libraries is None else (*libraries, *libcuda))
-        opened = self.attempt("settings", self.ask_keras3)
+        opened = self.attempt("settings", self.run_first_lines)
         timeline = predicted_timeline(subject, self.snapshot, python_env, opened)
         self.add(keras_file=collect_keras_file(timeline.final, subject.cwd))
         if self.can_rehearse():
@@ -169,22 +170,28 @@ class _Collection:
         hung = driver and driver.init and driver.init.code is None
         return not hung and (session is None or session.discovery == "found")
 
-    def ask_keras3(self) -> Mapping[str, str] | None:
-        """The variables after the opening lines, where no table or rehearsal will tell them."""
-        session = self.snapshot.session
-        if session is None or keras3_is_known(session.keras3) or self.can_rehearse():
-            return None
-        if not session.opening or session.own_opening:
+    def run_first_lines(self) -> Mapping[str, str] | None:
+        """The variables after them, where no table or rehearsal will tell."""
+        snapshot, python = self.snapshot, self.snapshot.python
+        session = snapshot.session or Session()
+        if session.own_opening or snapshot.setup:  # they may choose a backend that is installed
+            is_due = python and python.search_path and snapshot.backend not in python.modules
+        else:
+            is_due = session.opening and not (
+                keras3_is_known(session.keras3) or self.can_rehearse()
+            )
+        if not is_due or (session.locks and session.locks.holds_gpu):
             return None
         from .rehearsal import aim_of, rehearse
 
-        subject, aim = replace(self.subject, last_step=Step.OPENING), aim_of(self.snapshot)
-        facts = rehearse(subject, self.options, aim, self.children, self.progress).facts
-        opened: Mapping[str, str] | None = facts.get("opened_env")
-        if opened is None:
-            self.gaps.append(
-                Gap("settings", f"what keras3 {session.keras3} sets, as it did not load")
-            )
+        subject = replace(self.subject, last_step=Step.SETUP if snapshot.setup else Step.OPENING)
+        facts = rehearse(
+            subject, self.options, aim_of(snapshot), self.children, self.progress
+        ).facts
+        opened: Mapping[str, str] | None = facts.get("opened_env") or facts.get("final_env")
+        if opened is None and not keras3_is_known(session.keras3):
+            reason = f"what keras3 {session.keras3} sets, as it did not load"
+            self.gaps.append(Gap("settings", reason))
         return opened
 
     def rehearse(self, predicted: Timeline) -> Timeline:

@@ -46,10 +46,10 @@ def enact(fix: Fix, subject: Subject) -> Subject:
             late = True
         elif action.kind == Do.PRELOAD:
             subject = replace(subject, preload=(*subject.preload, *action.values))
-        elif action.kind == Do.R and subject.session:
-            subject = replace(
-                subject, session=replace(subject.session, opening=action.values, assumes=False)
-            )
+        elif action.kind == Do.R and (session := subject.session):
+            own = session.opening if session.own_opening and session.assumes else ()
+            session = replace(session, opening=(*own, *action.values), assumes=False)
+            subject = replace(subject, session=session)
         elif action.kind in ON_VARIABLES and late and subject.session and subject.session.opening:
             subject = replace(subject, late_changes={**subject.late_changes, **change})
         elif action.kind in ON_VARIABLES:

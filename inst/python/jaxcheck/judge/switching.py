@@ -7,7 +7,7 @@ from dataclasses import replace
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.releases import MAJORS
 from jaxcheck.frameworks.keras.choice import select_backend, uses_keras
-from jaxcheck.frameworks.table import case_of
+from jaxcheck.frameworks.table import FRAMEWORKS, case_of
 from jaxcheck.model.backends import BACKENDS, MISSING
 from jaxcheck.model.fix import ON_PACKAGES, Do
 from jaxcheck.reasoning.hypothesis import Hypothesis
@@ -19,13 +19,16 @@ def offer_switch(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
     if case.options.backend in BACKENDS or managed or not uses_keras(case):
         return hypotheses
     lack = next((found for found in hypotheses if _takes_a_download(found)), None)
-    others = (case_of(replace(case.snapshot, backend=n)) for n in BACKENDS if n != case.backend)
-    better = sorted((other for other in others if other.version), key=_fits_the_gpu, reverse=True)
-    if not (lack and better and (lack.id in MISSING or _fits_the_gpu(better[0]))):
+    if lack is None:
         return hypotheses
-    what = "Its CUDA build is" if _fits_the_gpu(better[0]) else "It is"
-    summary = f"Use {better[0].label} as the backend. {what} installed, so this needs no download."
-    switch = select_backend(case, better[0].backend, summary)[0]  # no file is changed for this
+    installed = (n for n, framework in FRAMEWORKS.items() if framework.package_of(case.installed))
+    others = (case_of(replace(case.snapshot, backend=n)) for n in installed if n != case.backend)
+    best = max(others, key=_fits_the_gpu, default=None)
+    if best is None or not (lack.id in MISSING or _fits_the_gpu(best)):
+        return hypotheses
+    what = "Its CUDA build is" if _fits_the_gpu(best) else "It is"
+    summary = f"Use {best.label} as the backend. {what} installed, so this needs no download."
+    switch = select_backend(case, best.backend, summary)[0]  # no file is changed for this
     return [replace(h, fixes=(switch, *h.fixes)) if h is lack else h for h in hypotheses]
 
 

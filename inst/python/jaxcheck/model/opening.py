@@ -26,7 +26,7 @@ def selecting(backend: str, gpu: bool | None = None) -> str:
 
 def read_opening(lines: Iterable[str]) -> Opening:
     """From our own lines, or from the user's `setup`."""
-    code = " ".join(lines).replace("'", '"').replace(" ", "")
+    code = re.sub("#.*", "", "\n".join(lines)).replace("\n", "").replace("'", '"').replace(" ", "")
     chosen = re.findall(r'(?:use_backend\((?:backend=)?|KERAS_BACKEND["`]?\]?=)"(\w+)[-"]', code)
     gpu = re.search(r'(?:gpu=|use_backend\("\w+",)([TF])', code)
     return Opening("keras3" in code, chosen[-1] if chosen else None, gpu[1] == "T" if gpu else None)

@@ -133,7 +133,7 @@ class Session:
     packages_loaded: tuple[str, ...] = ()
     opening: tuple[str, ...] = ()  # the R lines that the rehearsal runs first
     own_opening: bool = False
-    assumes: bool = False  # nothing has chosen a backend, so the one in `opening` is our own choice
+    assumes: bool = False  # nothing has chosen a backend, so use_backend() is yet to come
     front_end: Optional[str] = None  # rstudio, rstudio-server, positron or radian
     r_loader_path: tuple[str, ...] = ()  # what R's launcher puts ahead of LD_LIBRARY_PATH
     discovery: str = "found"  # or not-built, no-python, failed, setup-failed, timeout
@@ -162,6 +162,7 @@ class Session:
     exclude_newer: str = ""
     conflict: Optional[Conflict] = None
     shortage: Optional[Shortage] = None
+    packages_attached: tuple[str, ...] = ()
 
 
 WORK = ".jaxcheck-work"  # in an environment, while jaxcheck is changing it

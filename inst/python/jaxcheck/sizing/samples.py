@@ -37,7 +37,10 @@ def data_of(x: Any, y: Any) -> Data:
         inputs = _layouts(x, "x")
         return Data(inputs, _layouts(y, "y"), rows=_rows(inputs))
     if y is not None:
-        raise UsageError("`x` is a dataset, which holds the targets too. Leave `y` out.")
+        raise UsageError(
+            "`x` is a dataset, which holds the targets too. Leave `y` out, or give one batch's "
+            "arrays as `x` and `y`."
+        )
     if not is_tf_data:  # to draw a batch would run the user's code, whose effects nothing can undo
         size = getattr(x, "batch_size", None)
         return Data(

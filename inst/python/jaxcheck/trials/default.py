@@ -25,7 +25,8 @@ def with_default(
     assumed = judge(snapshot)
     if assumed.device not in ("gpu", "cpu"):
         return snapshot
-    plain = replace(session, opening=Opening().lines(), assumes=False)
+    own = session.opening if session.own_opening else ()
+    plain = replace(session, opening=(*own, *Opening().lines()), assumes=False)
     if session.managed and subject.unchosen:
         plain = subject.unchosen
     subject = replace(subject, session=plain, python=plain.chosen)

@@ -17,7 +17,9 @@ _LONGEST_LOCKFILE = 1 << 25
 
 def project_of(subject: Subject) -> str:
     """The one that R has loaded; from a shell, the one that R would load here."""
-    return subject.env.get("RENV_PROJECT", "") if subject.session else subject.cwd
+    if subject.session:
+        return subject.env.get("RENV_PROJECT", "")
+    return subject.cwd if os.path.exists(os.path.join(subject.cwd, "renv", "activate.R")) else ""
 
 
 def python_in_lockfile(subject: Subject) -> Origin | None:
