@@ -38,7 +38,9 @@ def test_the_example_passes_its_check_until_a_step_spoils_it(buildah, tmp_path):
     # CRAN is out of reach, so keras3 is the stand-in. uv spares the test a download.
     buildah("copy", base, ROOT / "tests/testthat/fixtures/keras3", "/keras3")
     buildah("copy", base, cached("tools/bin/uv"), "/usr/bin/uv")
-    variables = ("PATH=/usr/sbin:/usr/bin", "UV_NATIVE_TLS=1", "UV_CACHE_DIR=/uv-cache")
+    variables = ["PATH=/usr/sbin:/usr/bin", "UV_CACHE_DIR=/uv-cache"]
+    variables += ["SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt"]
+    variables += [f"{name}={os.environ[name]}" for name in os.environ.keys() & {"UV_EXCLUDE_NEWER"}]
     buildah("config", *(f"--env={variable}" for variable in variables), base)
     stand_in = buildah("run", "--isolation", "chroot", base, "R", "CMD", "INSTALL", "/keras3")
     assert stand_in.returncode == 0, stand_in.stdout
