@@ -22,6 +22,12 @@ def as_install_keras_builds_it(user):
     return python
 
 
+def with_jax_selected(user):
+    user.with_keras3()
+    user.env["KERAS_BACKEND"] = "jax"
+    return keras3_memory(user).python
+
+
 def recordings():
     cuda12 = cached("envs/cuda12/bin/python")
     later = 'expect = "gpu-later", keras = FALSE'
@@ -32,7 +38,7 @@ def recordings():
             "keras = FALSE, quick = TRUE",
         ),
         "shadowed": (lambda user: shadowed_library(user).python, "keras = FALSE"),
-        "keras3": (lambda user: user.with_keras3() or keras3_memory(user).python, "quick = TRUE"),
+        "keras3": (with_jax_selected, "quick = TRUE"),
         "backends": (as_install_keras_builds_it, 'quick = TRUE, backend = "all"'),
         "first-day": (lambda user: user.with_keras3(), ""),
         "image": (lambda user: cuda12, later),

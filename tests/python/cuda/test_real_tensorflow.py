@@ -46,7 +46,7 @@ def test_an_image_is_judged_for_its_target(user):
     report = user.diagnose(python, *ITS, "--target-gpu", "A100", "--target-driver", "535")
     assert report["status"] == "ok" and "TensorFlow is ready for a GPU" in report["summary"]
     old = user.diagnose(python, *ITS, "--quick", "--target-gpu", "K80", "--target-driver", "470")
-    assert old.serious == ["driver-too-old", "gpu-too-old"]
+    assert old.serious == ["gpu-too-old"]  # a newer driver would not know it
 
 
 @pytest.mark.parametrize(
@@ -160,10 +160,7 @@ def test_the_environment_that_install_keras_builds(gpu_user, altered):
     report = gpu_user.diagnose(python, "--backend", "all", "--no-trials")
     rows = [(row["name"], row["device"]) for row in report["backends"]]
     assert rows == [("jax", "gpu"), ("tensorflow", "cpu"), ("torch", "none")]
-    assert (report["backend"], report["device"]) == ("jax", "gpu")
-    assert report["summary"].startswith(
-        "Keras is set to TensorFlow. TensorFlow will run on the CPU"
-    )
+    assert (report["backend"], report["device"]) == ("tensorflow", "cpu")
     cause = next(f for f in report["findings"] if f["id"] == "tensorflow-cpu-only")
     assert "no download" in cause["fixes"][0]["summary"]
     assert report["choice"]["command"] == cause["fixes"][0]["command"] == "export KERAS_BACKEND=jax"

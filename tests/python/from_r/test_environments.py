@@ -114,13 +114,14 @@ def test_jax_in_another_environment_is_named_and_tried(r_user, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("opening", "expected"), [("", []), ('library(keras3); use_backend("jax")', ["keras-missing"])]
+    ("opening", "expected"), [("", "warning"), ('library(keras3); use_backend("jax")', "error")]
 )
-def test_a_python_without_keras_matters_only_once_keras3_is_loaded(
+def test_a_python_without_keras_is_an_error_only_once_keras3_is_loaded(
     r_user, tmp_path, opening, expected
 ):
     python = clone(Path(cpu_python()).parents[1], tmp_path / "env")
     r_user.run(cached("tools/bin/uv"), "pip", "uninstall", "--python", python, "keras")
     r_user.with_keras3()
     r_user.env["RETICULATE_PYTHON"] = str(python)
-    assert r_user.report(before=opening)[0].serious == expected
+    report, _ = r_user.report(before=opening)
+    assert (report.serious, report["status"]) == (["keras-missing"], expected)

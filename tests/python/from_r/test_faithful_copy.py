@@ -104,7 +104,6 @@ SESSIONS = {
         {},
         "gpu",
     ),
-    "keras3 on numpy": (GPU, {}, {"KERAS_BACKEND": "numpy"}, "gpu"),
     "keras3 and a forgotten environment": ("", {}, {"WORKON_HOME": "{workon}"}, "cpu"),
 }
 

@@ -57,6 +57,7 @@ def test_cudnn_built_for_another_cuda(r_user):
 def test_keras3_takes_all_the_memory(r_user, loaded, arguments):
     r_user.with_keras3()
     case = staged(r_user, keras3_memory)
+    r_user.env["KERAS_BACKEND"] = "jax"
     opening = OPENING if loaded else "variables <- Sys.getenv()"
     report, _ = r_user.report(arguments, opening, "" if loaded else UNTOUCHED)
     case.check(report)
@@ -69,6 +70,7 @@ def test_keras3_takes_all_the_memory(r_user, loaded, arguments):
 def test_its_fixes_are_verified_and_its_twin_is_healthy(r_user):
     r_user.with_keras3()
     staged(r_user, keras3_memory)
+    r_user.env["KERAS_BACKEND"] = "jax"
     fixes = r_user.report()[0].first["fixes"]
     assert [fix["verified"] for fix in fixes] == [True, True]
     assert "MEM_FRACTION=0.75" in fixes[1]["trial"] and "calculated" in fixes[1]["trial"]
@@ -83,8 +85,8 @@ def test_the_applied_fix_survives_the_opening_lines(r_user, before):
     again = 'cat(as.data.frame(jaxcheck::diagnose(trials = FALSE, quiet = TRUE))$stage, "\\n")'
     apply = "invisible(capture.output(jaxcheck::apply_fixes(report, ask = FALSE)))"
     report, done = r_user.report("", before, f"{apply}\n{OPENING}\n{again}\n{DEVICE}")
-    assert report.serious == ["keras3-takes-all-memory"]
-    lasting, late = report.first["fixes"]
+    assert report.serious == ["keras-backend-unchosen"] * (not before) + ["keras3-takes-all-memory"]
+    lasting, late = next(f for f in report["findings"] if f["stage"] == "memory")["fixes"]
     assert "FRACTION=1.00, XLA_PYTHON_CLIENT_PREALLOCATE=false" in lasting["trial"]
     assert late["verified"] and "FRACTION=0.75" in late["trial"]
     assert "memory" not in done.stdout and "device gpu" in done.stdout
@@ -96,7 +98,11 @@ def test_the_obvious_fix_that_loses_the_gpu(r_user):
     write(r_user.home / ".Renviron", "XLA_CLIENT_MEM_FRACTION=.75\n")
     apply = "jaxcheck::apply_fixes(report, ask = FALSE)"
     report, done = r_user.report(after=f"{apply}\n{OPENING}\n{DEVICE}")
-    assert report.serious == ["memory-fraction-conflict", "keras3-takes-all-memory"]
+    assert report.serious == [
+        "memory-fraction-conflict",
+        "keras-backend-unchosen",
+        "keras3-takes-all-memory",
+    ]
     assert report["device"] == "cpu" and report["plan"]["verified"]
     assert "keras3" in report.evidence and ".Renviron:1" in report.evidence
     assert "device gpu" in done.stdout
