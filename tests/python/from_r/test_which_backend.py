@@ -123,6 +123,18 @@ def test_a_dead_tf_data_is_an_error_under_jax(mixed):
     assert (image["status"], image.serious) == ("warning", ["keras-failed"])
 
 
+@pytest.mark.cuda
+def test_of_reticulates_own_environments_the_one_that_is_built_is_checked(uv_user):
+    uv_user.with_keras3()
+    uv_user.report("quick = TRUE, install = TRUE", LOAD)
+    report, _ = uv_user.report("quick = TRUE")
+    assert (report["backend"], report["status"]) == ("tensorflow", "ok")
+    uv_user.report("quick = TRUE, install = TRUE")
+    report, _ = uv_user.report("quick = TRUE")
+    assert (report["backend"], report["status"]) == ("jax", "ok")
+    assert report["snapshot"]["default"] is None and 'use_backend("jax")' in report["summary"]
+
+
 def later_keras3(user, change):
     source = shutil.copytree(ROOT / "tests/testthat/fixtures/keras3", user.tmp / "keras3")
     for name, edit in {"DESCRIPTION": ("1.5.1", "1.9.0"), "R/effects.R": change}.items():
