@@ -5,7 +5,7 @@ import json
 import pytest
 
 from jaxcheck import explain_finding, read_report
-from staging import ROOT
+from staging import ROOT, write
 
 RELEASED = ROOT / "tests/python/fixtures/released"
 
@@ -46,3 +46,9 @@ def test_an_id_that_has_been_merged_is_still_explained(r_user):
     assert explanation == explain_finding("keras-backend-other")
     in_r = r_user.r('jaxcheck::explain_finding("keras-backend-not-jax")').stdout
     assert in_r.split() == explanation.split()
+
+
+def test_two_verdicts_are_known_by_more_than_their_words(tmp_path):
+    stored = json.loads((RELEASED / "two-backends.json").read_text())
+    edited = write(tmp_path / "edited.json", json.dumps({**stored, "summary": "Slow."}))
+    assert read_report(edited).findings[0].id == "tensorflow-cpu-only"

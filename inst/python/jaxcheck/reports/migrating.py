@@ -11,6 +11,12 @@ from jaxcheck.model.backends import BACKENDS
 SECOND_VERDICT = " By itself, "
 
 
+def has_two_verdicts(data: dict[str, Any]) -> bool:
+    """Any other report beside the main one was asked for by name."""
+    asked = (other["snapshot"]["options"]["backend"] for other in data.get("others", ()))
+    return not set(asked) <= set(BACKENDS)
+
+
 def current_snapshot(data: dict[str, Any]) -> dict[str, Any]:
     return {**data, "session": _session(data["session"])} if data.get("session") else data
 

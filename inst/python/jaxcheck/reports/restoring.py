@@ -30,7 +30,7 @@ from jaxcheck.model.snapshot import Snapshot
 from jaxcheck.model.variables import is_relevant
 from jaxcheck.reasoning.remedies import best_first
 
-from .migrating import SECOND_VERDICT, current_snapshot
+from .migrating import current_snapshot, has_two_verdicts
 from .sharing import OWN_LINE
 
 # The lines of R that jaxcheck writes whatever the facts are.
@@ -56,7 +56,7 @@ def restored(data: dict[str, Any], judge_again: bool) -> Report:
         )
     # Without a host, R wrote it alone, with no Python to collect facts. And no rule joins two
     # backends' verdicts any longer.
-    if not judge_again or "host" not in data["snapshot"] or SECOND_VERDICT in saved.summary:
+    if not judge_again or "host" not in data["snapshot"] or has_two_verdicts(data):
         others = tuple(_rebuilt(other, False) for other in saved.others)
         return replace(_rebuilt(saved, False), others=others)
     judged = _rebuilt(saved, True)
@@ -101,9 +101,7 @@ def _snapshot(data: dict[str, Any]) -> Snapshot:
 
 def _rows(data: dict[str, Any]) -> tuple[Backend, ...]:
     """These follow from the rest of a report, unless it has two verdicts."""
-    stored = (
-        data["backends"][:3] if SECOND_VERDICT in data["summary"] and data.get("others") else ()
-    )
+    stored = data["backends"][:3] if has_two_verdicts(data) else ()
     rows = tuple(decode(Backend, row) for row in stored)
     for row in rows:
         _one_of(row.name, BACKENDS)
