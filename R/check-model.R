@@ -55,7 +55,7 @@ check_model <- function(model, batch_size = 32, x = NULL, y = NULL, ..., search 
   if (missing(model) || !is_python_object(model)) {
     stop_usage("`model` must be a keras3 model that was created or loaded in this session.")
   }
-  core <- reticulate::import_from_path("jaxcheck.sizing.for_r", core_folder())
+  core <- reticulate::import_from_path("jaxcheck.model_size.for_r", core_folder())
   x <- layouts(x, "x", core)
   y <- layouts(y, "y", core)
   seed <- get0(".Random.seed", globalenv(), inherits = FALSE) # a layer in R may draw numbers

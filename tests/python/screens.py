@@ -14,7 +14,7 @@ from jaxcheck.judge.judging import judge
 from jaxcheck.model.codec import map_text
 from jaxcheck.model.snapshot import Origin
 from jaxcheck.render.text import Style, render
-from jaxcheck.reports.restoring import as_saved
+from jaxcheck.reports.from_json import as_saved
 from staging import ROOT
 
 DEEP = "/scratch/projects/deep-learning-with-r/2031/environments/reticulate/archive-v0/r-keras"

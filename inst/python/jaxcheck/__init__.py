@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .api import Report, compare_reports, diagnose, explain_log, read_report
     from .model.catalog import explain_finding
     from .model.errors import UsageError
-    from .sizing.check import ModelCheck, check_model
+    from .model_size.check import ModelCheck, check_model
 
 __all__ = [
     "ModelCheck",
@@ -32,7 +32,7 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("Report", "diagnose", "explain_log", "read_report"), ".api"),
     "compare_reports": ".api",
-    **dict.fromkeys(("ModelCheck", "check_model"), ".sizing.check"),
+    **dict.fromkeys(("ModelCheck", "check_model"), ".model_size.check"),
     "UsageError": ".model.errors",
     "explain_finding": ".model.catalog",
 }

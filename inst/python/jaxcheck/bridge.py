@@ -183,7 +183,7 @@ def _read(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def _lay_out(request: dict[str, Any]) -> dict[str, Any]:
-    from jaxcheck.reports.restoring import as_saved
+    from jaxcheck.reports.from_json import as_saved
 
     data = request["report"]
     return _rendered(Report(**vars(as_saved(data, data.get("from_file")))))
@@ -248,7 +248,7 @@ def _build(request: dict[str, Any]) -> dict[str, Any]:
 
 def _repair(request: dict[str, Any]) -> dict[str, Any]:
     from jaxcheck.envs.repairing import recover, repair
-    from jaxcheck.reports.restoring import as_saved
+    from jaxcheck.reports.from_json import as_saved
 
     subject, before = _subject(request), as_saved(json.loads(request["whole"]), None)
     dialogue = _dialogue(request, subject)
@@ -260,9 +260,9 @@ def _repair(request: dict[str, Any]) -> dict[str, Any]:
 
 def _follow_up(request: dict[str, Any]) -> dict[str, Any]:
     """After apply_fixes(): how to keep what was `applied`, or what to do if nothing was."""
-    from jaxcheck.envs.lasting import make_last
+    from jaxcheck.envs.renviron_offer import make_last
     from jaxcheck.envs.repairing import what_next
-    from jaxcheck.reports.restoring import as_saved
+    from jaxcheck.reports.from_json import as_saved
 
     subject = _subject(request)
     dialogue, report = _dialogue(request, subject), as_saved(json.loads(request["whole"]), None)

@@ -3,8 +3,8 @@
 import pytest
 
 import snapshots as m
+from jaxcheck.envs.build_messages import checked_extras
 from jaxcheck.envs.recipes import for_the_administrator, python_versions, recipes
-from jaxcheck.envs.telling import checked_extras
 from jaxcheck.frameworks.table import case_of
 from jaxcheck.model.backends import BACKENDS
 from jaxcheck.model.errors import UsageError

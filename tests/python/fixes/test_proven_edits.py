@@ -11,7 +11,7 @@ from jaxcheck.fixes.commands import with_commands
 from jaxcheck.judge.judging import judge
 from jaxcheck.model import snapshot as s
 from jaxcheck.model.fix import Action, Do, Fix, Goal
-from jaxcheck.reasoning.remedies import best_first
+from jaxcheck.records.remedies import best_first
 from staging import cpu_python, write
 from start_ups import FILES, fixed
 

@@ -7,8 +7,8 @@ from faults import locked
 from jaxcheck.frameworks.table import case_of
 from jaxcheck.judge.passes import drop_consequences, explain_failures, read_messages, refute
 from jaxcheck.model.steps import RUNNING, Step
-from jaxcheck.reasoning.hypothesis import About, Basis, propose
-from jaxcheck.reasoning.signatures import Hint
+from jaxcheck.records.hypothesis import About, Basis, propose
+from jaxcheck.records.signatures import Hint
 
 SYMPTOM = propose("import-failed", "", breaks=(Step.IMPORT,), basis=Basis.SYMPTOM)
 NUMPY_ABI = "A module that was compiled using NumPy 1.x cannot be run in NumPy 2.3.0"

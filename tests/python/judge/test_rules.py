@@ -12,7 +12,7 @@ from jaxcheck.judge.judging import judge
 from jaxcheck.model import snapshot as s
 from jaxcheck.model.catalog import STAGES, catalog
 from jaxcheck.model.codec import decode, encode
-from jaxcheck.reasoning.hypothesis import Rule
+from jaxcheck.records.hypothesis import Rule
 from jaxcheck.reports.saved import parse_report
 from screens import in_full
 

@@ -14,8 +14,8 @@ from jaxcheck.judge.judging import judge
 from jaxcheck.model import snapshot as s
 from jaxcheck.model.steps import Step
 from jaxcheck.model.variables import REGISTRY_KEYS
-from jaxcheck.reasoning.facts import Facts
-from jaxcheck.reasoning.remedies import change_variable, drop_entry
+from jaxcheck.records.facts import Facts
+from jaxcheck.records.remedies import change_variable, drop_entry
 from jaxcheck.render.markdown import anonymous
 from jaxcheck.system.children import describe_exit
 

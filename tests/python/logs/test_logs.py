@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from jaxcheck import UsageError, explain_log
-from jaxcheck.judge.readings import _VAGUE_ORDER
+from jaxcheck.judge.message_causes import _VAGUE_ORDER
 from jaxcheck.judge.signatures import TABLE
 from jaxcheck.model.catalog import catalog
 

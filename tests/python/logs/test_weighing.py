@@ -8,7 +8,7 @@ import pytest
 from test_logs import PASTED, PIP_LIST, SMI, explain, ids
 
 from jaxcheck.judge.signatures import TABLE
-from jaxcheck.reasoning.signatures import Flattened, required_words
+from jaxcheck.records.signatures import Flattened, required_words
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FIELD_LOGS = json.loads((FIXTURES / "field-logs/index.json").read_text())

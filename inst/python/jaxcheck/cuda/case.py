@@ -13,8 +13,8 @@ from jaxcheck.model.requirements import Requirement
 from jaxcheck.model.snapshot import Driver, Gpu, Installation, Library, Package, Snapshot
 from jaxcheck.model.variables import VISIBLE_DEVICES
 from jaxcheck.model.versions import older, release
-from jaxcheck.reasoning.facts import Facts
-from jaxcheck.reasoning.remedies import build_fix, options_in
+from jaxcheck.records.facts import Facts
+from jaxcheck.records.remedies import build_fix, options_in
 
 from . import releases
 from .gpus import FIRST_CUDA, GENERATIONS, Generation, capability_of, generation_of

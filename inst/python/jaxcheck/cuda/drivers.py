@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.versions import older
-from jaxcheck.reasoning.hypothesis import About, Hypothesis, propose
-from jaxcheck.reasoning.without_root import root_fix
-from jaxcheck.reasoning.wording import capitalised
+from jaxcheck.records.hypothesis import About, Hypothesis, propose
+from jaxcheck.records.without_root import root_fix
+from jaxcheck.records.wording import capitalised
 
 from .case import Case
 from .gpus import Generation

@@ -9,8 +9,8 @@ from dataclasses import replace
 from jaxcheck.model.snapshot import Library
 from jaxcheck.model.steps import LOADING_OR_RUNNING, RUNNING, Step
 from jaxcheck.model.versions import older, shorten
-from jaxcheck.reasoning.hypothesis import About, Hypothesis
-from jaxcheck.reasoning.wording import listed, versioned
+from jaxcheck.records.hypothesis import About, Hypothesis
+from jaxcheck.records.wording import listed, versioned
 
 from . import releases
 from .case import Case

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from jaxcheck.model.snapshot import Gpu
-from jaxcheck.reasoning.wording import listed
+from jaxcheck.records.wording import listed
 
 from .case import Case
 

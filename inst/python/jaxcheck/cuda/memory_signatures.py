@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from jaxcheck.model.variables import FRACTION
-from jaxcheck.reasoning.signatures import SEE_SMI, Cause, seen_in_script, signature
+from jaxcheck.records.signatures import SEE_SMI, Cause, seen_in_script, signature
 
 _SIZE = r"[\d.]{1,16}(?:[KMGT]iB|bytes|B)?"
 _MIB = {"B": 2**-20, "bytes": 2**-20, "KiB": 2**-10, "MiB": 1, "MB": 1, "GiB": 1024, "TiB": 2**20}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from jaxcheck.reasoning.signatures import (
+from jaxcheck.records.signatures import (
     SEE_PATH,
     SEE_PIP,
     SEE_SMI,

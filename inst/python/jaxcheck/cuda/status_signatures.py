@@ -5,7 +5,7 @@ Most have several causes, and follow a message that names the true one.
 
 from __future__ import annotations
 
-from jaxcheck.reasoning.signatures import SEE_PATH, SEE_PIP, SEE_SMI, Cause, signature
+from jaxcheck.records.signatures import SEE_PATH, SEE_PIP, SEE_SMI, Cause, signature
 
 from .memory_signatures import FULL, GREEDY
 from .signatures import JETSON, NEW_GPU, OLD_DRIVER, OLD_GPU, SHADOWED

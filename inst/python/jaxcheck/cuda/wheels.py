@@ -5,8 +5,8 @@ from __future__ import annotations
 from jaxcheck.model.fix import Action, Do, Fix
 from jaxcheck.model.requirements import Requirement, parse
 from jaxcheck.model.versions import older
-from jaxcheck.reasoning.remedies import package_fix
-from jaxcheck.reasoning.wording import listed
+from jaxcheck.records.remedies import package_fix
+from jaxcheck.records.wording import listed
 
 from .case import Case
 from .gpus import LAST_CUDNN_BEFORE_TURING

@@ -5,7 +5,7 @@ from __future__ import annotations
 from jaxcheck.model.fix import ON_PACKAGES, ON_VARIABLES, Do
 from jaxcheck.model.report import Finding, Report
 from jaxcheck.model.steps import COMPANIONS
-from jaxcheck.reasoning.facts import Facts
+from jaxcheck.records.facts import Facts
 
 _OF_THE_MACHINE = ("settings", "driver", "memory")
 # In another stage, and yet no package cures them.

@@ -19,22 +19,22 @@ from jaxcheck.model.options import Options
 from jaxcheck.model.report import Report
 from jaxcheck.model.shells import dialect
 from jaxcheck.model.subject import Subject
-from jaxcheck.reasoning.installer_failures import DISK, NETWORK, PYTHON, Failure
+from jaxcheck.records.installer_failures import DISK, NETWORK, PYTHON, Failure
 from jaxcheck.system.children import Children, scratch_folder
 from jaxcheck.system.interpreter import describe_python
 from jaxcheck.system.journal import Journal
 from jaxcheck.system.workspace import changing, nearest_existing
 
-from . import telling
+from . import build_messages
 from .blame import fault_of_environment
 from .copying import Copy
 from .dialogue import Diagnose, Dialogue
 from .folder import check_free
 from .installing import Runner, installer_env
-from .lasting import offer
 from .planning import Plan, Planner, commands_for, commands_from_lock, date_for, lock_in
 from .pythons import Base, find_bases, named_base
 from .recipes import can_use_cuda, for_the_administrator, python_versions, recipes, why_none
+from .renviron_offer import offer
 from .tools import Pip, Uv, find_uv, python_in
 from .undoing import finish_undo
 
@@ -64,7 +64,7 @@ def build(
     if not wish.folder.strip():
         raise UsageError("the folder's name is empty")
     folder = os.path.abspath(os.path.join(subject.cwd, os.path.expanduser(wish.folder)))
-    wish = wish._replace(folder=folder, extras=telling.checked_extras(wish.extras))
+    wish = wish._replace(folder=folder, extras=build_messages.checked_extras(wish.extras))
     if not wish.dry_run:
         finish_undo(folder, dialogue)
         check_free(folder)
@@ -95,7 +95,7 @@ class _Build:
         bases = self._bases()
         if wish.dry_run:
             commands = commands_for(self.tool, wanted[0], bases[0], wish.folder)
-            telling.dry_run(
+            build_messages.dry_run(
                 case, wanted[0], bases[0], commands, date_for(self.tool), self.subject, dialogue
             )
             return None
@@ -104,8 +104,8 @@ class _Build:
         plans = planner.plans()
         first = next(plans, None)
         if first is None:
-            raise InstallError(*planner.why_none(), *telling.about_old_driver(case))
-        telling.plan(case, first, wish.folder, self.tool.name, MOST_BUILDS, dialogue)
+            raise InstallError(*planner.why_none(), *build_messages.about_old_driver(case))
+        build_messages.plan(case, first, wish.folder, self.tool.name, MOST_BUILDS, dialogue)
         self._check_room(first)
         if not dialogue.agrees("Build it?"):
             dialogue.say("Nothing was built.")
@@ -115,10 +115,10 @@ class _Build:
             report = self._first_that_works(every, planner, diagnose, journal)
             journal.keep()
         python = python_in(wish.folder)
-        telling.built(report, wish.folder, dialogue)
+        build_messages.built(report, wish.folder, dialogue)
         chosen = {"RETICULATE_PYTHON": python}
         is_default = offer(chosen, "make R use it", wish.renviron, self.subject, dialogue)
-        telling.how_to_use(report, python, is_default, self.subject, dialogue)
+        build_messages.how_to_use(report, python, is_default, self.subject, dialogue)
         return Built(report, python, is_default)
 
     def _why_no_recipe(self) -> list[str]:
@@ -156,8 +156,8 @@ class _Build:
         free = shutil.disk_usage(where).free
         if free < plan.bytes:
             raise InstallError(
-                f"The disk is too full: {where} has {telling.size(free)} free, which is less than "
-                "the download alone. Make room, or name a folder on another disk."
+                f"The disk is too full: {where} has {build_messages.size(free)} free, which is "
+                "less than the download alone. Make room, or name a folder on another disk."
             )
 
     def _first_that_works(
@@ -166,7 +166,7 @@ class _Build:
         say, tried = self.dialogue.say, 0
         for plan in plans:
             if tried or planner.given_up:
-                say(f"Trying another: {telling.versions(self.case, plan)}.")
+                say(f"Trying another: {build_messages.versions(self.case, plan)}.")
             outcome = self._install(plan, Copy(journal)) or diagnose(
                 *self._as_it_will_be_used(), self.dialogue.progress
             )
@@ -176,7 +176,7 @@ class _Build:
                     return outcome
                 say(f"That one fails its check: {fault.title} [{fault.id}]")
             elif outcome.kind in (DISK, NETWORK):
-                raise InstallError(*outcome.explained(), telling.NOTHING_LEFT)
+                raise InstallError(*outcome.explained(), build_messages.NOTHING_LEFT)
             else:
                 say(*outcome.explained())
             journal.undo()
@@ -188,7 +188,7 @@ class _Build:
         if isinstance(outcome, Report):
             self.dialogue.show(outcome)
         raise InstallError(
-            f"No environment worked, of {max(tried, 1)} tried. {telling.NOTHING_LEFT}"
+            f"No environment worked, of {max(tried, 1)} tried. {build_messages.NOTHING_LEFT}"
         )
 
     def _install(self, plan: Plan, copy: Copy) -> Failure | None:

@@ -12,7 +12,7 @@ from jaxcheck.model.snapshot import Conflict
 from jaxcheck.model.subject import Subject, changed
 from jaxcheck.model.versions import older, shorten
 from jaxcheck.r.conflicts import needs_override_off
-from jaxcheck.reasoning.installer_failures import CONFLICT, Failure
+from jaxcheck.records.installer_failures import CONFLICT, Failure
 from jaxcheck.system.children import Children, scratch_folder
 
 from .installing import Runner

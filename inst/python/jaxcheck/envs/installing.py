@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from jaxcheck.model.redaction import without_credentials
 from jaxcheck.model.subject import Subject, changed
-from jaxcheck.reasoning.installer_failures import Failure, failure_in
+from jaxcheck.records.installer_failures import Failure, failure_in
 from jaxcheck.system.children import Children
 
 from .dialogue import Dialogue

@@ -11,7 +11,7 @@ from jaxcheck.model.errors import InstallError
 from jaxcheck.model.snapshot import Conflict
 from jaxcheck.model.versions import shorten
 from jaxcheck.r.conflicts import in_a_sentence
-from jaxcheck.reasoning.installer_failures import CONFLICT, DISK, NETWORK, Failure
+from jaxcheck.records.installer_failures import CONFLICT, DISK, NETWORK, Failure
 
 from .conflicts import smallest_conflict
 from .pythons import Base

@@ -15,7 +15,7 @@ from jaxcheck.model.backends import LABELS, backend_in
 from jaxcheck.model.requirements import parse
 from jaxcheck.model.versions import older
 from jaxcheck.r.tables import FIRST_FOR_NUMPY_2, FIRST_FOR_PYTHON, KERAS3_NEEDS
-from jaxcheck.reasoning.wording import listed
+from jaxcheck.records.wording import listed
 
 # The best first. JAX's newest releases need 3.12, and TensorFlow is slow to take up a new one.
 GOOD_PYTHONS, FALLBACK_PYTHONS = ("3.12", "3.13", "3.11"), ("3.14", "3.10")

@@ -18,9 +18,9 @@ from jaxcheck.model.requirements import canonical
 from jaxcheck.model.shells import dialect
 from jaxcheck.model.snapshot import WORK, Interpreter, Unfinished
 from jaxcheck.model.subject import Subject, interpreter_named
-from jaxcheck.reasoning.installer_failures import Failure
-from jaxcheck.reasoning.remedies import build_fix
-from jaxcheck.reasoning.wording import listed
+from jaxcheck.records.installer_failures import Failure
+from jaxcheck.records.remedies import build_fix
+from jaxcheck.records.wording import listed
 from jaxcheck.system.children import Children, scratch_folder
 from jaxcheck.system.interpreter import folder_of
 from jaxcheck.system.workspace import changing, unfinished_in

@@ -17,7 +17,7 @@ from jaxcheck.fixes.installers import Command
 from jaxcheck.model.requirements import canonical, parse
 from jaxcheck.model.subject import Subject, home_in
 from jaxcheck.model.versions import at_least
-from jaxcheck.reasoning.installer_failures import Failure
+from jaxcheck.records.installer_failures import Failure
 from jaxcheck.system.children import Children
 from jaxcheck.system.files import programs, read_text
 

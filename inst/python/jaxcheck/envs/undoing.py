@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from jaxcheck.reasoning.wording import listed
+from jaxcheck.records.wording import listed
 from jaxcheck.system.journal import Undone
 from jaxcheck.system.workspace import held, unfinished_in
 

@@ -8,7 +8,7 @@ from jaxcheck.model.options import Options
 from jaxcheck.model.quoting import r_string, r_vector
 from jaxcheck.model.shells import Shell
 from jaxcheck.model.snapshot import Session
-from jaxcheck.reasoning.remedies import requiring
+from jaxcheck.records.remedies import requiring
 
 from .environments import Environment
 

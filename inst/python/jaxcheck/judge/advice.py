@@ -14,8 +14,8 @@ from jaxcheck.model.catalog import catalog
 from jaxcheck.model.fix import Fix, When
 from jaxcheck.model.quoting import r_vector
 from jaxcheck.model.snapshot import Message
-from jaxcheck.reasoning.remedies import install, options_in, shell_fix
-from jaxcheck.reasoning.signatures import IN_SCRIPT, SEE_PATH, SEE_PIP, SEE_R, SEE_SMI, Cause
+from jaxcheck.records.remedies import install, options_in, shell_fix
+from jaxcheck.records.signatures import IN_SCRIPT, SEE_PATH, SEE_PIP, SEE_R, SEE_SMI, Cause
 
 from .circumstances import from_r
 

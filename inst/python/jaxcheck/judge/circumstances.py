@@ -14,7 +14,7 @@ from jaxcheck.model.backends import CPU_ONLY
 from jaxcheck.model.snapshot import Log, Message
 from jaxcheck.model.variables import FRACTION, NEW_FRACTION
 from jaxcheck.model.versions import older, shorten
-from jaxcheck.reasoning.signatures import Cause
+from jaxcheck.records.signatures import Cause
 
 Test = Callable[[Case], object]
 

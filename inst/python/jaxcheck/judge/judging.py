@@ -10,8 +10,8 @@ from jaxcheck.frameworks.table import case_of
 from jaxcheck.model.report import Report, status_of
 from jaxcheck.model.snapshot import Snapshot
 from jaxcheck.model.steps import Step
-from jaxcheck.reasoning.hypothesis import Basis, Hypothesis
-from jaxcheck.reasoning.without_root import with_request
+from jaxcheck.records.hypothesis import Basis, Hypothesis
+from jaxcheck.records.without_root import with_request
 
 from .passes import PASSES, drop_consequences, in_order, refute
 from .rules import run_rules

@@ -9,10 +9,10 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.model.catalog import catalog
 from jaxcheck.model.opening import imports_in
 from jaxcheck.model.steps import COMPANIONS, WITH_KERAS, Step
-from jaxcheck.reasoning.hypothesis import Basis, Hypothesis
+from jaxcheck.records.hypothesis import Basis, Hypothesis
 
 from . import symptoms
-from .readings import readings, weigh_facts, with_quotes
+from .message_causes import readings, weigh_facts, with_quotes
 from .switching import offer_switch
 
 _GRAVITY = ("note", "warning", "error")

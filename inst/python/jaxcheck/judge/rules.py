@@ -29,7 +29,7 @@ from jaxcheck.frameworks.tensorflow import rules as tensorflow
 from jaxcheck.frameworks.torch import rules as torch
 from jaxcheck.model.snapshot import Gap
 from jaxcheck.r.rules import building, embedding, locks, managed, session
-from jaxcheck.reasoning.hypothesis import Hypothesis, Rule
+from jaxcheck.records.hypothesis import Hypothesis, Rule
 
 from . import symptoms
 

@@ -15,8 +15,8 @@ from jaxcheck.model.report import Stage
 from jaxcheck.model.snapshot import Gap
 from jaxcheck.model.steps import OPERATIONS, Step
 from jaxcheck.model.versions import shorten
-from jaxcheck.reasoning.hypothesis import Hypothesis
-from jaxcheck.reasoning.wording import listed, opening_of, place
+from jaxcheck.records.hypothesis import Hypothesis
+from jaxcheck.records.wording import listed, opening_of, place
 
 State = tuple[str, str]  # status and summary, before any finding is counted
 

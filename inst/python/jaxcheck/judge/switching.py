@@ -10,7 +10,7 @@ from jaxcheck.frameworks.keras.choice import select_backend, uses_keras
 from jaxcheck.frameworks.table import FRAMEWORKS, case_of
 from jaxcheck.model.backends import BACKENDS, MISSING
 from jaxcheck.model.fix import ON_PACKAGES, Do
-from jaxcheck.reasoning.hypothesis import Hypothesis
+from jaxcheck.records.hypothesis import Hypothesis
 
 
 def offer_switch(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:

@@ -10,10 +10,10 @@ from jaxcheck.frameworks.common.signatures import HARMLESS
 from jaxcheck.frameworks.jax.signatures import NO_JAXLIB
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.steps import OPERATIONS, Step
-from jaxcheck.reasoning.hypothesis import Basis, Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import change_variable, drop_entry, longer_wait
-from jaxcheck.reasoning.signatures import find_messages
-from jaxcheck.reasoning.wording import Key, listed, quoted, setting, who_set
+from jaxcheck.records.hypothesis import Basis, Hypothesis, propose, rule
+from jaxcheck.records.remedies import change_variable, drop_entry, longer_wait
+from jaxcheck.records.signatures import find_messages
+from jaxcheck.records.wording import Key, listed, quoted, setting, who_set
 
 _STEPS = {
     Step.LAUNCH: ("launch-failed", "the start of jaxcheck's test run"),

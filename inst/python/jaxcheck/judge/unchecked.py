@@ -9,8 +9,8 @@ from jaxcheck.cuda.releases import MAJORS
 from jaxcheck.model.catalog import STAGES
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.snapshot import Gap
-from jaxcheck.reasoning.hypothesis import About, Hypothesis, propose
-from jaxcheck.reasoning.wording import listed
+from jaxcheck.records.hypothesis import About, Hypothesis, propose
+from jaxcheck.records.wording import listed
 
 from .stages import state_of
 from .symptoms import ask_for_help

@@ -10,8 +10,8 @@ from jaxcheck.frameworks.keras.choice import is_given, unjudged_backend, uses_ke
 from jaxcheck.model.opening import selecting
 from jaxcheck.model.snapshot import Log
 from jaxcheck.model.steps import Step
-from jaxcheck.reasoning.hypothesis import Hypothesis
-from jaxcheck.reasoning.wording import quoted
+from jaxcheck.records.hypothesis import Hypothesis
+from jaxcheck.records.wording import quoted
 
 from .signatures import bearing_on, device_shown
 from .unchecked import NOT_CHECKED

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from jaxcheck.model.snapshot import Failure
-from jaxcheck.reasoning.signatures import LONGEST_QUOTE, Signature, find_messages
+from jaxcheck.records.signatures import LONGEST_QUOTE, Signature, find_messages
 
 _STATUS = (
     r"\b(CU(DNN|BLAS|SOLVER|SPARSE)_STATUS_(?!SUCCESS)\w|CUDA_ERROR_(?!OUT_OF_MEMORY)\w"

@@ -23,7 +23,7 @@ from jaxcheck.model.snapshot import (
     Snapshot,
     Variable,
 )
-from jaxcheck.reasoning.signatures import find_messages
+from jaxcheck.records.signatures import find_messages
 
 from .assignments import read_variables
 from .failures import read_failure

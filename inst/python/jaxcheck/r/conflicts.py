@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from jaxcheck.model.requirements import parse
 from jaxcheck.model.snapshot import Conflict, Host, Session
 from jaxcheck.model.versions import at_least, older, shorten
-from jaxcheck.reasoning.wording import listed
+from jaxcheck.records.wording import listed
 
 from .tables import FOLLOWS_UV_FROM
 

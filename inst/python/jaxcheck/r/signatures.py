@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jaxcheck.reasoning.signatures import SEE_R, Cause, seen_in_script, signature
+from jaxcheck.records.signatures import SEE_R, Cause, seen_in_script, signature
 
 
 def _version_of(package: str) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.report import Finding, Report, Stage
-from jaxcheck.reasoning.wording import opening_of
+from jaxcheck.records.wording import opening_of
 
 from . import full
 from .glossary import explained

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from jaxcheck.model.codec import encode
 from jaxcheck.model.report import SCHEMA
-from jaxcheck.reports.causes import Cause, Contrast
+from jaxcheck.reports.causes import Contrast, SharedCause
 from jaxcheck.reports.comparison import NO_REPORT, Comparison, Difference, Group
 
 from .markdown import anonymous, fenced
@@ -125,7 +125,7 @@ def _row(count: int, text: str, members: Sequence[str], detail: _Detail) -> list
     return [*[Row()] * detail.spaced, Row(f"{count:>3} {text}", 0, 4), names]
 
 
-def _cause_rows(cause: Cause, detail: _Detail) -> list[Row]:
+def _cause_rows(cause: SharedCause, detail: _Detail) -> list[Row]:
     title = _clipped(cause.title, _columns(detail.advice + 1) - len(cause.id) - 20)
     text = f"{cause.severity}: {title}  [{cause.id}]"
     rows = _row(len(cause.members), text, cause.members, detail)

@@ -23,7 +23,7 @@ class Advice:
 
 
 @dataclass(frozen=True)
-class Cause:
+class SharedCause:
     id: str
     severity: str
     title: str
@@ -42,7 +42,7 @@ class Contrast:
     named: bool  # by the finding; else the two may only coincide
 
 
-def causes_of(reports: Mapping[str, Report]) -> tuple[Cause, ...]:
+def causes_of(reports: Mapping[str, Report]) -> tuple[SharedCause, ...]:
     """Errors first, and then the commonest."""
     having: dict[str, dict[str, Finding]] = {}
     for name, report in reports.items():
@@ -53,7 +53,9 @@ def causes_of(reports: Mapping[str, Report]) -> tuple[Cause, ...]:
     return tuple(sorted(causes, key=lambda c: (c.severity != "error", -len(c.members))))
 
 
-def _cause(cause: str, findings: Mapping[str, Finding], reports: Mapping[str, Report]) -> Cause:
+def _cause(
+    cause: str, findings: Mapping[str, Finding], reports: Mapping[str, Report]
+) -> SharedCause:
     titles: Counter[tuple[str, str]] = Counter()
     advised: dict[tuple[str, str | None], list[str]] = {}
     for name, finding in findings.items():
@@ -66,7 +68,7 @@ def _cause(cause: str, findings: Mapping[str, Finding], reports: Mapping[str, Re
     says, title = min(titles, key=lambda pair: (bool(pair[0]), -titles[pair]))
     varies = len({title for _, title in titles}) > 1
     fixes = (Advice(tuple(names), *advice) for advice, names in advised.items())
-    return Cause(
+    return SharedCause(
         cause,
         "error" if any(f.severity == "error" for f in findings.values()) else "warning",
         says + title + ", or the like" * varies,
@@ -75,7 +77,9 @@ def _cause(cause: str, findings: Mapping[str, Finding], reports: Mapping[str, Re
     )
 
 
-def contrasts_of(reports: Mapping[str, Report], causes: tuple[Cause, ...]) -> tuple[Contrast, ...]:
+def contrasts_of(
+    reports: Mapping[str, Report], causes: tuple[SharedCause, ...]
+) -> tuple[Contrast, ...]:
     """First those that a finding names, then a framework's packages. Text reports have no say."""
     stated = {name: facts for name, r in reports.items() if (facts := _wherever_home_is(r))}
     found = (contrast for cause in causes for contrast in _contrasts(cause, reports, stated))
@@ -90,7 +94,7 @@ def _wherever_home_is(report: Report) -> dict[str, str]:
 
 
 def _contrasts(
-    cause: Cause, reports: Mapping[str, Report], stated: Mapping[str, Mapping[str, str]]
+    cause: SharedCause, reports: Mapping[str, Report], stated: Mapping[str, Mapping[str, str]]
 ) -> Iterator[Contrast]:
     inside = [name for name in cause.members if name in stated]
     outside = [name for name in stated if name not in cause.members]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from jaxcheck.model.report import PASTED, Report
 from jaxcheck.model.snapshot import Host
 
-from .causes import Cause, Contrast, causes_of, contrasts_of
+from .causes import Contrast, SharedCause, causes_of, contrasts_of
 from .facts import ABSENT, INCIDENTAL, facts_of, resting_on
 
 NO_REPORT = ("unreachable", "unreadable")  # a machine that gave none; a file that holds none
@@ -37,7 +37,7 @@ class Comparison:
     groups: tuple[Group, ...]  # the largest first
     differences: tuple[Difference, ...]
     hosts: tuple[Host, ...] = ()  # whose names Markdown must hide
-    causes: tuple[Cause, ...] = ()
+    causes: tuple[SharedCause, ...] = ()
     contrasts: tuple[Contrast, ...] = ()
 
 

@@ -25,8 +25,8 @@ from jaxcheck.model.report import (
 )
 from jaxcheck.model.snapshot import Host, Log, Snapshot
 
+from .from_json import general_remedy
 from .migrating import SECOND_VERDICT
-from .restoring import general_remedy
 
 MOST_PARTS = 200  # verdicts, or findings of one report
 _LONGEST = 600  # characters in a verdict or a title

@@ -17,8 +17,8 @@ from jaxcheck.model.errors import UsageError
 from jaxcheck.model.quoting import printable
 from jaxcheck.model.report import SCHEMA, TEXT_SAYS, Report, status_of
 
+from .from_json import restored
 from .pasted import find_report
-from .restoring import restored
 
 SIZE_LIMIT = 20 << 20
 

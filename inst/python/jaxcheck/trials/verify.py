@@ -23,8 +23,8 @@ from jaxcheck.model.snapshot import Snapshot
 from jaxcheck.model.steps import OPERATIONS, RUNNING, Step
 from jaxcheck.model.subject import Subject
 from jaxcheck.model.variables import FRACTION, NEW_FRACTION, PREALLOCATE
-from jaxcheck.reasoning.hypothesis import Basis, Hypothesis
-from jaxcheck.reasoning.remedies import best_first
+from jaxcheck.records.hypothesis import Basis, Hypothesis
+from jaxcheck.records.remedies import best_first
 from jaxcheck.system.children import Children
 
 from .bisect import OutOfTrialsError, bisect_variables

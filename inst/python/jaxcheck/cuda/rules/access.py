@@ -14,10 +14,10 @@ from jaxcheck.cuda.drivers import MODULES, driver_fix, driver_limits, unfit_driv
 from jaxcheck.model.backends import CPU_ONLY
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.steps import RUNNING, Step
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import longer_wait, search_too, shell_fix
-from jaxcheck.reasoning.without_root import root_fix
-from jaxcheck.reasoning.wording import listed
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import longer_wait, search_too, shell_fix
+from jaxcheck.records.without_root import root_fix
+from jaxcheck.records.wording import listed
 
 from . import clusters, containers
 

@@ -9,9 +9,9 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.visibility import hides_any_gpu
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.variables import VISIBLE_DEVICES
-from jaxcheck.reasoning.hypothesis import About, Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import shell_fix
-from jaxcheck.reasoning.wording import setting
+from jaxcheck.records.hypothesis import About, Hypothesis, propose, rule
+from jaxcheck.records.remedies import shell_fix
+from jaxcheck.records.wording import setting
 
 _NO_GPU = "This Slurm job was given no GPU"
 _ASK = shell_fix(

@@ -15,9 +15,9 @@ from jaxcheck.model.fix import Fix
 from jaxcheck.model.snapshot import Gpu
 from jaxcheck.model.steps import FROM_BACKEND, ON_DEVICE, RUNNING, Step
 from jaxcheck.model.versions import at_least, older, release, shorten
-from jaxcheck.reasoning.hypothesis import About, Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import install, longer_wait, variable_fix
-from jaxcheck.reasoning.wording import capitalised, listed
+from jaxcheck.records.hypothesis import About, Hypothesis, propose, rule
+from jaxcheck.records.remedies import install, longer_wait, variable_fix
+from jaxcheck.records.wording import capitalised, listed
 
 _OF_THIS_BUILD = ("cudnn-wrong-cuda", "wheels-overwritten")
 

@@ -13,9 +13,9 @@ from jaxcheck.model.fix import Action, Do, Fix
 from jaxcheck.model.snapshot import Gpu
 from jaxcheck.model.steps import FROM_BACKEND, RUNNING, Step
 from jaxcheck.model.versions import older, release, shorten
-from jaxcheck.reasoning.hypothesis import About, Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import change_variable, install, package_fix, put_first
-from jaxcheck.reasoning.wording import Detail, setting, versioned, who_set
+from jaxcheck.records.hypothesis import About, Hypothesis, propose, rule
+from jaxcheck.records.remedies import change_variable, install, package_fix, put_first
+from jaxcheck.records.wording import Detail, setting, versioned, who_set
 
 
 def _install_compiler(case: Case) -> Fix:

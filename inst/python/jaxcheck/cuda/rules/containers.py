@@ -11,9 +11,9 @@ from jaxcheck.cuda.case import Case, JudgedDriver
 from jaxcheck.cuda.drivers import driver_fix
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.versions import at_least, compare
-from jaxcheck.reasoning.hypothesis import About, Hypothesis, propose, rule
-from jaxcheck.reasoning.without_root import root_fix
-from jaxcheck.reasoning.wording import Detail, setting
+from jaxcheck.records.hypothesis import About, Hypothesis, propose, rule
+from jaxcheck.records.without_root import root_fix
+from jaxcheck.records.wording import Detail, setting
 
 REQUIRE = "NVIDIA_REQUIRE_CUDA"
 _HOW_TO_START = {

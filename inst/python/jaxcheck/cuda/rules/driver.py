@@ -17,10 +17,10 @@ from jaxcheck.model.snapshot import Variable
 from jaxcheck.model.steps import FIRST_WORK, Step
 from jaxcheck.model.variables import VISIBLE_DEVICES
 from jaxcheck.model.versions import compare, older
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import change_variable, drop_entry, put_first, shell_fix
-from jaxcheck.reasoning.without_root import root_fix
-from jaxcheck.reasoning.wording import listed, quoted, setting, versioned, who_set
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import change_variable, drop_entry, put_first, shell_fix
+from jaxcheck.records.without_root import root_fix
+from jaxcheck.records.wording import listed, quoted, setting, versioned, who_set
 
 
 def _visibility_fixes(case: Case, variable: Variable, value: str | None) -> tuple[Fix, ...]:

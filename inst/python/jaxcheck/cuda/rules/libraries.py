@@ -27,9 +27,9 @@ from jaxcheck.model.fix import Action, Do, Fix, When
 from jaxcheck.model.shells import dialect
 from jaxcheck.model.steps import FROM_BACKEND, ON_DEVICE, RUNNING
 from jaxcheck.model.versions import at_least, older, shorten
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import install, load_first, search_too, shell_fix
-from jaxcheck.reasoning.wording import Detail, capitalised, listed, who_set
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import install, load_first, search_too, shell_fix
+from jaxcheck.records.wording import Detail, capitalised, listed, who_set
 
 
 def _wheel_for(case: Case, component: releases.Component) -> str:

@@ -9,8 +9,8 @@ from jaxcheck.cuda.memory import CONTEXT_MIB, budgets, holders
 from jaxcheck.cuda.signatures import OUT_OF_MEMORY
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.steps import RUNNING
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import variable_fix
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import variable_fix
 
 
 @rule("memory", for_gpu=True)

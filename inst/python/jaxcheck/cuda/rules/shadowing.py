@@ -21,9 +21,9 @@ from jaxcheck.model.fix import Fix
 from jaxcheck.model.snapshot import Library, LibraryFile
 from jaxcheck.model.steps import RUNNING
 from jaxcheck.model.versions import older, shorten
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import drop_entry, load_first, variable_fix
-from jaxcheck.reasoning.wording import Detail, listed, versioned, who_set
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import drop_entry, load_first, variable_fix
+from jaxcheck.records.wording import Detail, listed, versioned, who_set
 
 
 def _variable_of(library: Library) -> str:

@@ -10,9 +10,9 @@ from jaxcheck.model.fix import Action, Do, Fix
 from jaxcheck.model.quoting import r_string
 from jaxcheck.model.shells import dialect
 from jaxcheck.model.snapshot import WORK, Unfinished
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import change_variable, longer_wait, shell_fix
-from jaxcheck.reasoning.wording import setting, who_set
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import change_variable, longer_wait, shell_fix
+from jaxcheck.records.wording import setting, who_set
 
 _UNFINISHED = {
     Unfinished.NOT_BEGUN: ("note", f"No package was touched, but a copy in {WORK} takes up room."),

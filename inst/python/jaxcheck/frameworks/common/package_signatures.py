@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jaxcheck.reasoning.signatures import SEE_PIP, SEE_PYTHON, VERSION, Cause, signature
+from jaxcheck.records.signatures import SEE_PIP, SEE_PYTHON, VERSION, Cause, signature
 
 _CONFLICT = Cause("requirements-conflict", "No set of packages meets all that was asked for")
 _NO_BUILD = Cause(

@@ -16,10 +16,10 @@ from jaxcheck.model.requirements import Requirement, requirements_of
 from jaxcheck.model.snapshot import Package
 from jaxcheck.model.steps import FROM_BACKEND, FROM_IMPORT, LOADING_OR_RUNNING, Step
 from jaxcheck.model.versions import shorten
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import build_fix, drop_entry, package_fix, use_python
-from jaxcheck.reasoning.signatures import Hint
-from jaxcheck.reasoning.wording import asking_about, listed, who_set
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import build_fix, drop_entry, package_fix, use_python
+from jaxcheck.records.signatures import Hint
+from jaxcheck.records.wording import asking_about, listed, who_set
 
 # Those that the probe looks for, so that their absence is known.
 _LOCATED = ("numpy", "scipy", "ml-dtypes")

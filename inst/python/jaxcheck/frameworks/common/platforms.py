@@ -11,9 +11,9 @@ from jaxcheck.model.backends import CPU_ONLY, MISSING
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.steps import FROM_BACKEND, FROM_IMPORT, Step
 from jaxcheck.model.versions import older, release
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import shell_fix
-from jaxcheck.reasoning.wording import Key
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import shell_fix
+from jaxcheck.records.wording import Key
 
 NOTHING_TO_INSTALL = (*MISSING, *CPU_ONLY)
 _NO_USE_FOR_A_DRIVER = (*CPU_ONLY, "no-gpu", "jax-platforms-cpu", "session-locked-on-cpu")

@@ -15,9 +15,9 @@ from jaxcheck.model.backends import LABELS
 from jaxcheck.model.fix import Action, Do, Fix
 from jaxcheck.model.snapshot import Shortage
 from jaxcheck.model.variables import FRACTION
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import change_variable
-from jaxcheck.reasoning.wording import Detail, Key, listed, setting, who_set
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import change_variable
+from jaxcheck.records.wording import Detail, Key, listed, setting, who_set
 
 MOST = 0.9  # of a card: a framework that may take this much is limited by the card alone
 NOTABLE = 0.1  # of a card: a desktop takes less

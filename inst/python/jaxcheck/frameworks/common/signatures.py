@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jaxcheck.reasoning.signatures import Cause, signature
+from jaxcheck.records.signatures import Cause, signature
 
 _HARMLESS = Cause("harmless-message", "A message that looks alarming is harmless", severity="note")
 # Each is a kind of its own, so that each is quoted.

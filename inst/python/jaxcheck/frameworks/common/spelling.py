@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from jaxcheck.cuda.case import Case
 from jaxcheck.model.fix import Fix, When
 from jaxcheck.model.variables import is_read_by, meant_name
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import variable_fix
-from jaxcheck.reasoning.wording import place, setting, who_set
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import variable_fix
+from jaxcheck.records.wording import place, setting, who_set
 
 
 @rule("settings")

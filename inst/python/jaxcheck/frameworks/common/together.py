@@ -13,9 +13,9 @@ from jaxcheck.model.fix import Action, Do, Fix
 from jaxcheck.model.steps import FROM_IMPORT, WITH_KERAS, Step
 from jaxcheck.model.variables import GROWTH
 from jaxcheck.model.versions import at_least, shorten
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import change_variable, install, package_fix
-from jaxcheck.reasoning.signatures import Hint
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import change_variable, install, package_fix
+from jaxcheck.records.signatures import Hint
 
 
 @rule("packages", for_gpu=True)

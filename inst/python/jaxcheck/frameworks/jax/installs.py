@@ -9,7 +9,7 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.wheels import conda_bounds, older_cudnn
 from jaxcheck.model.fix import Action, Do, Fix
 from jaxcheck.model.versions import at_least, older
-from jaxcheck.reasoning.remedies import package_fix
+from jaxcheck.records.remedies import package_fix
 
 from .builds import plugin_major, plugin_packages
 from .tables import CUDA13_JAX, CUDA13_PYTHON, FIRST_BLACKWELL_JAX, LAST_FOR_CUDA_11, NEWEST_KNOWN

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jaxcheck.cuda.signatures import GPUS_HIDDEN, NO_DRIVER, NO_FILES, NOT_GIVEN, SHADOWED
 from jaxcheck.model.variables import FRACTION, NEW_FRACTION
-from jaxcheck.reasoning.signatures import (
+from jaxcheck.records.signatures import (
     SEE_PIP,
     SEE_PYTHON,
     VERSION,

@@ -8,9 +8,9 @@ from jaxcheck.model.backends import BACKENDS, LABELS
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.opening import Opening, read_opening
 from jaxcheck.model.versions import at_least
-from jaxcheck.reasoning.facts import Facts
-from jaxcheck.reasoning.remedies import change_variable, r_fix
-from jaxcheck.reasoning.wording import quoted, setting, who_set
+from jaxcheck.records.facts import Facts
+from jaxcheck.records.remedies import change_variable, r_fix
+from jaxcheck.records.wording import quoted, setting, who_set
 
 from .tables import KERAS_BACKENDS
 

@@ -10,9 +10,9 @@ from jaxcheck.frameworks.tensorflow.tables import UNUSABLE_TEXT
 from jaxcheck.model.fix import Action, Do
 from jaxcheck.model.steps import Step
 from jaxcheck.model.versions import at_least, older, shorten
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import install, package_fix
-from jaxcheck.reasoning.signatures import Hint
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import install, package_fix
+from jaxcheck.records.signatures import Hint
 
 from .choice import backend_of, uses_keras
 from .tables import HUBS_THAT_NEED_MASKS, KERAS_WITHOUT_MASKS

@@ -11,10 +11,10 @@ from jaxcheck.model.fix import Fix, When
 from jaxcheck.model.opening import Opening, selecting
 from jaxcheck.model.steps import Step
 from jaxcheck.model.versions import at_least, older
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import install
-from jaxcheck.reasoning.signatures import Hint
-from jaxcheck.reasoning.wording import listed, quoted
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import install
+from jaxcheck.records.signatures import Hint
+from jaxcheck.records.wording import listed, quoted
 
 from .choice import (
     backend_of,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jaxcheck.reasoning.signatures import SEE_PIP, SEE_R, Cause, Hint, seen_in_script, signature
+from jaxcheck.records.signatures import SEE_PIP, SEE_R, Cause, Hint, seen_in_script, signature
 
 _WRONG_PYTHON = Cause(
     "python-request-ignored",

@@ -8,7 +8,7 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.wheels import conda_bounds, older_cudnn
 from jaxcheck.model.fix import Action, Do, Fix
 from jaxcheck.model.versions import at_least, older, shorten
-from jaxcheck.reasoning.remedies import package_fix
+from jaxcheck.records.remedies import package_fix
 
 from . import tables
 from .builds import distributions, requirement_for

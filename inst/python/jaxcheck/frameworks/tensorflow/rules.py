@@ -15,10 +15,10 @@ from jaxcheck.model.requirements import Requirement
 from jaxcheck.model.steps import FROM_IMPORT, Step
 from jaxcheck.model.variables import GROWTH, LEGACY_KERAS
 from jaxcheck.model.versions import at_least, older, shorten
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import change_variable, install, package_fix
-from jaxcheck.reasoning.signatures import Hint, find_messages
-from jaxcheck.reasoning.wording import listed, setting, who_set
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import change_variable, install, package_fix
+from jaxcheck.records.signatures import Hint, find_messages
+from jaxcheck.records.wording import listed, setting, who_set
 
 from . import tables
 from .builds import distributions, grows

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jaxcheck.cuda.signatures import GPUS_HIDDEN, NOT_GIVEN, SHADOWED
-from jaxcheck.reasoning.signatures import SEE_PIP, VERSION, Cause, printed_by, signature
+from jaxcheck.records.signatures import SEE_PIP, VERSION, Cause, printed_by, signature
 
 _SEE = "jaxcheck --backend tensorflow --quick"
 _CPU_ONLY = Cause("tensorflow-cpu-only", "TensorFlow is the CPU-only build", SEE_PIP)

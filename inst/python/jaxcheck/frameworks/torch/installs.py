@@ -7,7 +7,7 @@ from jaxcheck.cuda.wheels import conda_bounds
 from jaxcheck.frameworks.keras.choice import select_backend
 from jaxcheck.model.fix import Action, Do, Fix
 from jaxcheck.model.versions import older
-from jaxcheck.reasoning.remedies import options_in, package_fix
+from jaxcheck.records.remedies import options_in, package_fix
 
 from . import tables
 from .builds import requirement_for

@@ -9,9 +9,9 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.model.fix import Fix, When
 from jaxcheck.model.steps import FIRST_WORK, FROM_IMPORT, Step
 from jaxcheck.model.variables import TORCH_DEVICE
-from jaxcheck.reasoning.hypothesis import About, Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import change_variable
-from jaxcheck.reasoning.wording import quoted, setting, who_set
+from jaxcheck.records.hypothesis import About, Hypothesis, propose, rule
+from jaxcheck.records.remedies import change_variable
+from jaxcheck.records.wording import quoted, setting, who_set
 
 from . import allocator
 from .builds import device_for_keras

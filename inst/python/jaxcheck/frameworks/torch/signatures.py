@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jaxcheck.cuda.signatures import GPUS_HIDDEN, NO_DRIVER, NOT_GIVEN, OLD_DRIVER, SHADOWED
-from jaxcheck.reasoning.signatures import (
+from jaxcheck.records.signatures import (
     SEE_PIP,
     SEE_SMI,
     Cause,

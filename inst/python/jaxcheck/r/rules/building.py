@@ -9,10 +9,10 @@ from jaxcheck.model.fix import Fix
 from jaxcheck.model.quoting import r_string, r_vector
 from jaxcheck.model.snapshot import Conflict, Session
 from jaxcheck.r.conflicts import in_a_sentence, known_conflict, needs_override_off
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.installer_failures import DISK, NETWORK, PYTHON, failure_in
-from jaxcheck.reasoning.remedies import build_fix, change_variable, r_fix
-from jaxcheck.reasoning.wording import listed, setting, who_set
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.installer_failures import DISK, NETWORK, PYTHON, failure_in
+from jaxcheck.records.remedies import build_fix, change_variable, r_fix
+from jaxcheck.records.wording import listed, setting, who_set
 
 _FOLLOW = ("managed-env-not-built", "python-choice-failed")
 _UV_SETTINGS = ("UV_PYTHON_DOWNLOADS", "UV_PYTHON_PREFERENCE")

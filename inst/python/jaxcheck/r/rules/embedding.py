@@ -14,8 +14,8 @@ from jaxcheck.model.steps import FROM_IMPORT, Step
 from jaxcheck.model.variables import LEGACY_KERAS
 from jaxcheck.model.versions import at_least, older
 from jaxcheck.r.tables import FIRST_FOR_NUMPY_2, FIRST_FOR_PYTHON, FIRST_FOR_UV
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import build_fix, r_fix, variable_fix
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import build_fix, r_fix, variable_fix
 
 from .session import why_chosen
 

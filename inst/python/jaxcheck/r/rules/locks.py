@@ -9,9 +9,9 @@ from jaxcheck.model.backends import CPU_ONLY, MISSING
 from jaxcheck.model.fix import Action, Do, Fix, When
 from jaxcheck.model.steps import Step
 from jaxcheck.model.variables import entries_of, is_read_by
-from jaxcheck.reasoning.hypothesis import Basis, Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import use_python, variable_fix
-from jaxcheck.reasoning.wording import listed, quoted
+from jaxcheck.records.hypothesis import Basis, Hypothesis, propose, rule
+from jaxcheck.records.remedies import use_python, variable_fix
+from jaxcheck.records.wording import listed, quoted
 
 
 @rule("session")

@@ -14,9 +14,9 @@ from jaxcheck.model.snapshot import Session
 from jaxcheck.model.steps import Step
 from jaxcheck.model.versions import at_least
 from jaxcheck.r.tables import KERAS3_SELECTS_FROM
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import build_fix, r_fix, requiring, use_python
-from jaxcheck.reasoning.wording import listed
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import build_fix, r_fix, requiring, use_python
+from jaxcheck.records.wording import listed
 
 
 def _asked_for(case: Case, session: Session) -> list[str]:

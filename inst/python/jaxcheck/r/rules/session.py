@@ -14,8 +14,8 @@ from jaxcheck.model.requirements import parse
 from jaxcheck.model.snapshot import Session
 from jaxcheck.model.versions import at_least
 from jaxcheck.r.tables import MANAGES_FROM
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import (
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import (
     build_fix,
     change_variable,
     install,
@@ -23,7 +23,7 @@ from jaxcheck.reasoning.remedies import (
     r_fix,
     use_python,
 )
-from jaxcheck.reasoning.wording import listed, opening_of, quoted, who_set
+from jaxcheck.records.wording import listed, opening_of, quoted, who_set
 
 from .building import failed_build
 

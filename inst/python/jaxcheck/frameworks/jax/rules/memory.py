@@ -11,9 +11,9 @@ from jaxcheck.frameworks.jax.reservation import fraction_in_force, preallocates
 from jaxcheck.frameworks.jax.tables import DEFAULT_FRACTION
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.variables import FRACTION, PREALLOCATE
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import change_variable, set_by_code, variable_fix
-from jaxcheck.reasoning.wording import Detail, setting, who_set
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import change_variable, set_by_code, variable_fix
+from jaxcheck.records.wording import Detail, setting, who_set
 
 
 def _arithmetic(case: Case, budget: Budget, fraction: float) -> list[str]:

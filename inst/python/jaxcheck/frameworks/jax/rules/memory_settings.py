@@ -17,9 +17,9 @@ from jaxcheck.frameworks.jax.tables import (
 from jaxcheck.model.steps import FIRST_WORK, Step
 from jaxcheck.model.variables import ALLOCATOR, PREALLOCATE
 from jaxcheck.model.versions import older
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import change_variable, set_by_code
-from jaxcheck.reasoning.wording import listed, setting, who_set
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import change_variable, set_by_code
+from jaxcheck.records.wording import listed, setting, who_set
 
 _PLUGIN_STOPS = "so its CUDA plugin does not start"
 

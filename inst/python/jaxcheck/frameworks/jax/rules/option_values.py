@@ -12,9 +12,9 @@ from jaxcheck.model.snapshot import Accepted
 from jaxcheck.model.steps import Step
 from jaxcheck.model.variables import SWITCHES, xla_flags_in
 from jaxcheck.model.versions import at_least
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import change_variable
-from jaxcheck.reasoning.wording import listed, setting, who_set
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import change_variable
+from jaxcheck.records.wording import listed, setting, who_set
 
 _WANTED = {"switch": '"true" or "false"', "integer": "a whole number", "number": "a number"}
 # As XLA reads them. Source: tsl/util/command_line_flags.cc.

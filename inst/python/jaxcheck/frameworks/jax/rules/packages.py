@@ -11,8 +11,8 @@ from jaxcheck.model.fix import Fix
 from jaxcheck.model.requirements import requirements_of
 from jaxcheck.model.steps import FROM_IMPORT
 from jaxcheck.model.versions import compare, older, release
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import install
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import install
 
 
 @rule("packages")

@@ -14,9 +14,9 @@ from jaxcheck.frameworks.jax.signatures import OF_PLUGIN, OF_TWO_PLUGINS
 from jaxcheck.model.requirements import requirements_of
 from jaxcheck.model.steps import FROM_BACKEND, LOADING_OR_RUNNING, Step
 from jaxcheck.model.versions import at_least, compare, older, shorten
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import install
-from jaxcheck.reasoning.wording import listed
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import install
+from jaxcheck.records.wording import listed
 
 
 @rule("packages", for_gpu=True)

@@ -10,9 +10,9 @@ from jaxcheck.frameworks.jax.tables import DEFAULT_DEVICE_FROM, OTHER_VENDORS
 from jaxcheck.model.snapshot import Variable
 from jaxcheck.model.steps import Step
 from jaxcheck.model.versions import older
-from jaxcheck.reasoning.hypothesis import About, Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import change_variable
-from jaxcheck.reasoning.wording import quoted, setting, who_set
+from jaxcheck.records.hypothesis import About, Hypothesis, propose, rule
+from jaxcheck.records.remedies import change_variable
+from jaxcheck.records.wording import quoted, setting, who_set
 
 _FOR_THE_CPU = {
     "JAX_PLATFORMS": "makes the CPU JAX's default device. JAX obeys without a message.",

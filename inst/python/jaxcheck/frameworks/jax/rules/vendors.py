@@ -11,8 +11,8 @@ from jaxcheck.model.fix import Action, Do, Fix
 from jaxcheck.model.opening import Opening
 from jaxcheck.model.steps import FROM_IMPORT
 from jaxcheck.model.versions import older
-from jaxcheck.reasoning.hypothesis import Hypothesis, propose, rule
-from jaxcheck.reasoning.remedies import package_fix, r_fix
+from jaxcheck.records.hypothesis import Hypothesis, propose, rule
+from jaxcheck.records.remedies import package_fix, r_fix
 
 
 @rule("packages")

@@ -28,7 +28,7 @@ from jaxcheck.model.report import (
 )
 from jaxcheck.model.snapshot import Snapshot
 from jaxcheck.model.variables import is_relevant
-from jaxcheck.reasoning.remedies import best_first
+from jaxcheck.records.remedies import best_first
 
 from .migrating import current_snapshot, has_two_verdicts
 from .sharing import OWN_LINE

@@ -10,8 +10,8 @@ from jaxcheck.model.backends import CPU_ONLY
 from jaxcheck.model.catalog import STAGES, catalog
 from jaxcheck.model.snapshot import Failure, Message
 from jaxcheck.model.steps import FROM_BACKEND, Step
-from jaxcheck.reasoning.hypothesis import About, Basis, Hypothesis, propose
-from jaxcheck.reasoning.signatures import Cause, Signature, find_messages
+from jaxcheck.records.hypothesis import About, Basis, Hypothesis, propose
+from jaxcheck.records.signatures import Cause, Signature, find_messages
 
 from .advice import advice_for, next_step
 from .circumstances import is_favoured, is_possible

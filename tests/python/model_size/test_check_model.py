@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 
 import jaxcheck
+from jaxcheck.model_size.check import _LOST_WEIGHTS
+from jaxcheck.model_size.footprint import Footprint
+from jaxcheck.model_size.ram import Ram, on_linux
+from jaxcheck.model_size.remedies import Remedy
+from jaxcheck.model_size.room import Room
+from jaxcheck.model_size.search import LARGEST_TRIED, MOST_TRIES, largest_batch
+from jaxcheck.model_size.wording import rows, too_close
 from jaxcheck.render.rows import width_of
-from jaxcheck.sizing.check import _LOST_WEIGHTS
-from jaxcheck.sizing.footprint import Footprint
-from jaxcheck.sizing.ram import Ram, on_linux
-from jaxcheck.sizing.remedies import Remedy
-from jaxcheck.sizing.room import Room
-from jaxcheck.sizing.search import LARGEST_TRIED, MOST_TRIES, largest_batch
-from jaxcheck.sizing.wording import rows, too_close
 from staging import CORE, cpu_python, write
 
 MIB, GIB = 1 << 20, 1 << 30

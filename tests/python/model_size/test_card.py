@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from jaxcheck.sizing import card
+from jaxcheck.model_size import card
 
 
 @pytest.mark.parametrize(("system", "name"), [("linux", "libcuda.so.1"), ("win32", "nvcuda.dll")])

@@ -14,10 +14,10 @@ import numpy as np
 from keras import layers
 
 import jaxcheck
-from jaxcheck.sizing import check, remedies, room
-from jaxcheck.sizing.ram import Ram
-from jaxcheck.sizing.samples import data_of, with_inputs
-from jaxcheck.sizing.step import Step, Variant
+from jaxcheck.model_size import check, remedies, room
+from jaxcheck.model_size.ram import Ram
+from jaxcheck.model_size.samples import data_of, with_inputs
+from jaxcheck.model_size.step import Step, Variant
 
 MIB = 1 << 20
 SPARSE = "sparse_categorical_crossentropy"
