@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from jaxcheck.model.backends import BACKENDS
-from jaxcheck.model.catalog import STAGES, catalog
-from jaxcheck.model.codec import Kind
+from jaxcheck.model.catalog import catalog
 from jaxcheck.model.fix import Fix
-from jaxcheck.model.report import SCHEMA
+from jaxcheck.model.kinds import Device, Kind, Source, Stage, Status
+from jaxcheck.model.report import SCHEMA, Backend, Finding, StageState
 from jaxcheck.model.snapshot import Snapshot
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -26,7 +26,7 @@ def findings_page() -> str:
         "Every id that a report can hold. `jaxcheck explain ID` and `explain_finding()` print the\n"
         "same text. This page is made by `make docs`, from `model/findings.dcf` in the core.",
     ]
-    for stage in STAGES:
+    for stage in Stage:
         parts.append(f"## {stage}")
         for entry in (entry for entry in catalog().values() if entry.stage == stage):
             parts += [f"### `{entry.id}`", entry.meaning, f"**What to do.** {entry.remedy}"]
@@ -43,6 +43,8 @@ def schema_of(kind: Any) -> dict[str, Any]:
         return {"type": "array", "items": schema_of(arguments[0])}
     if origin is dict:
         return {"type": "object", "additionalProperties": schema_of(arguments[1])}
+    if origin is typing.Literal:
+        return {"type": "string", "enum": list(arguments)}
     if issubclass(kind, Kind):
         return {"type": "string", "enum": [member.value for member in kind]}
     if kind in _SIMPLE:
@@ -58,38 +60,28 @@ def record(**properties: dict[str, Any]) -> dict[str, Any]:
 
 
 def report_schema() -> str:
-    text, stage = {"type": "string"}, {"enum": list(STAGES)}
-    fix = {"$ref": "#/$defs/fix"}
-    finding = record(
-        id=text,
-        severity={"enum": ["error", "warning", "note"]},
-        stage=stage,
-        title=text,
-        evidence={"type": "array", "items": text},
-        fixes={"type": "array", "items": fix},
-    )
-    stage_status = {"enum": ["passed", "warning", "failed", "skipped"]}
+    text, fix = schema_of(str), {"$ref": "#/$defs/fix"}
+    finding = {**schema_of(Finding), "required": [f.name for f in dataclasses.fields(Finding)[:6]]}
+    finding["properties"]["fixes"] = {"type": "array", "items": fix}
     report = record(
         schema={"const": SCHEMA},
         version=text,
-        status={"enum": ["ok", "warning", "error"]},
-        device={"enum": ["gpu", "cpu", "none", "unknown"]},
+        status=schema_of(Status),
+        device=schema_of(Device),
         summary=text,
-        stages={"type": "array", "items": record(name=stage, status=stage_status, summary=text)},
+        stages=schema_of(tuple[StageState, ...]),
         findings={"type": "array", "items": finding},
         plan={"anyOf": [fix, {"type": "null"}]},
         snapshot=schema_of(Snapshot),
     )
     backend = {"enum": list(BACKENDS)}
-    finding["properties"]["backend"] = {"enum": [*BACKENDS, None]}
     top = report["properties"]
-    row = record(name=backend, device=top["device"], status=top["status"], summary=text)
     # Not required: reports of 0.1.0 lack them.
     top.update(
-        from_file={"enum": ["judged", "as-saved", "pasted"]},
+        from_file=schema_of(Source),
         facts={"type": "object", "additionalProperties": text},
         backend=backend,
-        backends={"type": "array", "items": row},
+        backends=schema_of(tuple[Backend, ...]),
         choice=top["plan"],
         others={"type": "array", "items": {"$ref": "#"}},
     )

@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import IO, TYPE_CHECKING, Union
 
+from jaxcheck.model.kinds import Status
+
 from .collect.machine import collect
 from .cuda.targets import checked_gpus, oldest_driver
 from .model import report as model
@@ -214,7 +216,7 @@ def _judged(
     first, options = weigh(snapshot), snapshot.options
     report = with_commands(first.report)
     holds_gpu = subject.session and subject.session.locks and subject.session.locks.holds_gpu
-    if options.quick or not options.trials or report.status == "ok" or holds_gpu:
+    if options.quick or not options.trials or report.status == Status.OK or holds_gpu:
         return report
     from .trials.verify import Trials
 

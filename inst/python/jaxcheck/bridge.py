@@ -20,6 +20,8 @@ from base64 import b64decode
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from jaxcheck.model.kinds import Source
+
 if __name__ == "__main__":  # -I keeps the package's parent off the path
     sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     gc.set_threshold(200_000)  # as the command does
@@ -186,7 +188,9 @@ def _lay_out(request: dict[str, Any]) -> dict[str, Any]:
     from jaxcheck.reports.from_json import as_saved
 
     data = request["report"]
-    return _rendered(Report(**vars(as_saved(data, data.get("from_file")))))
+    return _rendered(
+        Report(**vars(as_saved(data, data.get("from_file") and Source(data["from_file"]))))
+    )
 
 
 def _compare(request: dict[str, Any]) -> dict[str, Any]:

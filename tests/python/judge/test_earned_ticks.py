@@ -13,7 +13,7 @@ from faults import CUDA11, FAULTS
 from jaxcheck.api import checked
 from jaxcheck.judge.judging import judge
 from jaxcheck.model import snapshot as s
-from jaxcheck.model.catalog import STAGES
+from jaxcheck.model.kinds import Stage
 from jaxcheck.model.options import Options
 from staging import LAUNCH, cpu_python, site_of, write
 
@@ -24,7 +24,7 @@ UNKNOWNS = {
     "no list of packages": m.facts(installation=None),
     "a rehearsal that never ran": m.options(quick=False),
     "a session that could not be copied": m.session(not_copied=("reticulate's state",)),
-    **{f"a gap in {stage}": m.facts(gaps=(s.Gap(stage, "OSError: no"),)) for stage in STAGES},
+    **{f"a gap in {stage}": m.facts(gaps=(s.Gap(stage, "OSError: no"),)) for stage in Stage},
 }
 
 

@@ -10,8 +10,9 @@ from jaxcheck.fixes.commands import with_commands
 from jaxcheck.judge import rules
 from jaxcheck.judge.judging import judge
 from jaxcheck.model import snapshot as s
-from jaxcheck.model.catalog import STAGES, catalog
+from jaxcheck.model.catalog import catalog
 from jaxcheck.model.codec import decode, encode
+from jaxcheck.model.kinds import Stage
 from jaxcheck.records.hypothesis import Rule
 from jaxcheck.reports.saved import parse_report
 from screens import in_full
@@ -29,7 +30,7 @@ def serious(report):
 
 def test_every_finding_has_a_fault_and_a_twin():
     assert set(FAULTS) == set(catalog())
-    assert {entry.stage for entry in catalog().values()} == set(STAGES)
+    assert {entry.stage for entry in catalog().values()} == set(Stage)
 
 
 @pytest.mark.parametrize("finding_id", FAULTS)

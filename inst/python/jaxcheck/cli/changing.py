@@ -11,6 +11,7 @@ from jaxcheck.api import examine, published
 from jaxcheck.envs import building, repairing
 from jaxcheck.envs.dialogue import Dialogue
 from jaxcheck.fixes.edits import Edits, goals_of
+from jaxcheck.model.kinds import Severity, Status
 from jaxcheck.model.options import Options
 from jaxcheck.model.report import Report
 from jaxcheck.model.subject import Subject
@@ -38,7 +39,7 @@ def fix(given: argparse.Namespace, subject: Subject, options: Options) -> str:
             report = repairing.repair(subject, report, examine, dialogue)
             status = report.status
         edited = _edit(subject, report, dialogue)
-        if not edited and not (repairable and report.status == "ok"):
+        if not edited and not (repairable and report.status == Status.OK):
             then = repairing.what_next(report, given.install, dialogue)
             dialogue.say(f"There is no line that jaxcheck can safely change. {then}")
     return status
@@ -46,7 +47,7 @@ def fix(given: argparse.Namespace, subject: Subject, options: Options) -> str:
 
 def _edit(subject: Subject, report: Report, dialogue: Dialogue) -> bool:
     """Whether there was a line to change."""
-    fixes = (fix for f in report.findings if f.severity != "note" for fix in f.fixes)
+    fixes = (fix for f in report.findings if f.severity != Severity.NOTE for fix in f.fixes)
     edits = Edits(subject, report.snapshot, goals_of(fixes))
     for block in (*edits.refusals, *edits.diffs()):
         dialogue.say_as_is(block)

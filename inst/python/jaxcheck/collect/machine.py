@@ -13,6 +13,7 @@ from jaxcheck.cuda.releases import DRIVER_LIBRARY, MAJORS
 from jaxcheck.frameworks.installed import collect_packages
 from jaxcheck.frameworks.keras.settings_file import collect_keras_file
 from jaxcheck.frameworks.table import case_of
+from jaxcheck.model.kinds import Discovery, Stage
 from jaxcheck.model.options import Options
 from jaxcheck.model.snapshot import (
     Accepted,
@@ -75,33 +76,33 @@ class _Collection:
             self.loader = glibc.find_loader(subject, children, options.deadline(glibc.DEADLINE))
 
     def run(self, backend: str | None) -> Snapshot:
-        hardware = Background(lambda: self.attempt("driver", self.hardware))
+        hardware = Background(lambda: self.attempt(Stage.DRIVER, self.hardware))
         self.progress("looking at Python")
         python_env = self.interpreter()
         backend = backend or backend_to_check(self.subject, self.snapshot)
         session = self.subject.session and opened_for(backend, self.subject.session)
         subject = self.subject = replace(self.subject, session=session)
         self.add(backend=backend, session=session)
-        self.add(installation=self.attempt("packages", self.packages))
+        self.add(installation=self.attempt(Stage.PACKAGES, self.packages))
         self.progress("looking at the installed libraries")
-        libraries = self.attempt("libraries", self.libraries)
+        libraries = self.attempt(Stage.LIBRARIES, self.libraries)
         self.progress("looking for a GPU")
         driver, libcuda = hardware.result() or (None, ())
         self.add(driver=driver, libraries=None if libraries is None else (*libraries, *libcuda))
-        opened = self.attempt("settings", self.run_first_lines)
+        opened = self.attempt(Stage.SETTINGS, self.run_first_lines)
         timeline = predicted_timeline(subject, self.snapshot, python_env, opened)
         self.add(keras_file=collect_keras_file(timeline.final, subject.cwd))
         if self.can_rehearse():
-            timeline = self.attempt("backend", lambda: self.rehearse(timeline)) or timeline
-        self.add(compiler=self.attempt("libraries", lambda: self.compiler(timeline)))
-        self.add(accepted=self.attempt("settings", lambda: self.accepted(timeline)) or ())
-        variables = self.attempt("settings", lambda: collect_variables(timeline, self.snapshot))
+            timeline = self.attempt(Stage.BACKEND, lambda: self.rehearse(timeline)) or timeline
+        self.add(compiler=self.attempt(Stage.LIBRARIES, lambda: self.compiler(timeline)))
+        self.add(accepted=self.attempt(Stage.SETTINGS, lambda: self.accepted(timeline)) or ())
+        variables = self.attempt(Stage.SETTINGS, lambda: collect_variables(timeline, self.snapshot))
         return replace(self.snapshot, variables=variables or (), gaps=tuple(self.gaps))
 
     def add(self, **facts: Any) -> None:
         self.snapshot = replace(self.snapshot, **facts)
 
-    def attempt(self, stage: str, collector: Callable[[], T]) -> T | None:
+    def attempt(self, stage: Stage, collector: Callable[[], T]) -> T | None:
         """One collector that fails must not cost the others' facts."""
         try:
             return collector()
@@ -111,7 +112,9 @@ class _Collection:
 
     def hardware(self) -> tuple[Driver, tuple[Library, ...]]:
         loader = self.loader
-        libcuda = self.attempt("driver", lambda: resolve_driver_library(loader)) if loader else None
+        libcuda = (
+            self.attempt(Stage.DRIVER, lambda: resolve_driver_library(loader)) if loader else None
+        )
         driver = collect_driver(self.subject, self.options, self.children, libcuda)
         return driver, (libcuda,) if libcuda else ()
 
@@ -136,7 +139,9 @@ class _Collection:
         if not (python and installation and build):
             return ()
         if build.major not in MAJORS:
-            self.gaps.append(Gap("libraries", f"CUDA {build.major} is not in jaxcheck's tables"))
+            self.gaps.append(
+                Gap(Stage.LIBRARIES, f"CUDA {build.major} is not in jaxcheck's tables")
+            )
             return ()
         self.resolver = Resolver(self.loader, python, installation, build)
         return self.resolver.resolve(self.subject.mapped)
@@ -168,7 +173,7 @@ class _Collection:
         if session and session.locks and session.locks.holds_gpu:
             return False  # a second process would compete with it
         hung = driver and driver.init and driver.init.code is None
-        return not hung and (session is None or session.discovery == "found")
+        return not hung and (session is None or session.discovery == Discovery.FOUND)
 
     def run_first_lines(self) -> Mapping[str, str] | None:
         """The variables after them, where no table or rehearsal will tell."""
@@ -191,7 +196,7 @@ class _Collection:
         opened: Mapping[str, str] | None = facts.get("opened_env") or facts.get("final_env")
         if opened is None and not keras3_is_known(session.keras3):
             reason = f"what keras3 {session.keras3} sets, as it did not load"
-            self.gaps.append(Gap("settings", reason))
+            self.gaps.append(Gap(Stage.SETTINGS, reason))
         return opened
 
     def rehearse(self, predicted: Timeline) -> Timeline:

@@ -16,6 +16,7 @@ from jaxcheck.frameworks.keras.tables import KERAS_BACKENDS
 from jaxcheck.frameworks.table import case_of
 from jaxcheck.model.backends import LABELS
 from jaxcheck.model.encoding import text_of
+from jaxcheck.model.kinds import Outcome
 from jaxcheck.model.options import Options
 from jaxcheck.model.snapshot import Clash, Rehearsal, Snapshot, StepRun
 from jaxcheck.model.steps import Step
@@ -184,12 +185,16 @@ class _Journal:
             if "start" in event:
                 unfinished = Step(event["start"])
             elif "end" in event:
-                steps.append(StepRun(Step(event["end"]), event["outcome"], event["detail"]))
+                steps.append(
+                    StepRun(Step(event["end"]), Outcome(event["outcome"]), event["detail"])
+                )
                 unfinished = None
-        if unfinished is None and result.status != 0 and steps[-1].outcome == "passed":
+        if unfinished is None and result.status != 0 and steps[-1].outcome == Outcome.PASSED:
             unfinished = steps.pop().name
         if unfinished and result.status is None and result.started:
-            steps.append(StepRun(unfinished, "timeout", f"did not answer in {self.seconds:g} s"))
+            steps.append(
+                StepRun(unfinished, Outcome.TIMEOUT, f"did not answer in {self.seconds:g} s")
+            )
         elif unfinished:
-            steps.append(StepRun(unfinished, "crashed", describe_exit(result.status or 0)))
+            steps.append(StepRun(unfinished, Outcome.CRASHED, describe_exit(result.status or 0)))
         return tuple(steps), facts

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from jaxcheck.model.kinds import Setter
 from jaxcheck.model.opening import read_opening
 from jaxcheck.model.redaction import HIDDEN, may_show
 from jaxcheck.model.snapshot import Origin, Snapshot, Variable
@@ -123,13 +124,13 @@ def _trace(name: str, timeline: Timeline, files: StartupFiles) -> Variable:
     if value != timeline.opened.get(name):
         return Variable(name, value, (_python_origin(name, timeline, files),), replaces)
     if name in subject.late_changes:
-        return Variable(name, value, (Origin("what-if"),))
+        return Variable(name, value, (Origin(Setter.WHAT_IF),))
     if session and _is_keras3s_doing(name, timeline):
-        return Variable(name, value, (Origin("keras3"),), replaces)
+        return Variable(name, value, (Origin(Setter.KERAS3),), replaces)
     if value != before:
-        return Variable(name, value, (Origin("opening"),), replaces)
+        return Variable(name, value, (Origin(Setter.OPENING),), replaces)
     if name in subject.what_if and name not in LOADER_VARIABLES:
-        return Variable(name, value, (Origin("what-if"),))
+        return Variable(name, value, (Origin(Setter.WHAT_IF),))
     origins = files.origins(name, value)
     if not origins and not session and name not in PATH_LISTS:
         # jaxcheck's own Python has run the same start-up code, before we could look.
@@ -158,8 +159,8 @@ def _python_origin(name: str, timeline: Timeline, files: StartupFiles) -> Origin
     if name in timeline.setters:
         path, line = timeline.setters[name]
         return (
-            Origin("python", path, line, own=is_own(path))
+            Origin(Setter.PYTHON, path, line, own=is_own(path))
             if os.path.isabs(path)
-            else Origin("opening")
+            else Origin(Setter.OPENING)
         )
-    return files.python_origin(name) or Origin("python")
+    return files.python_origin(name) or Origin(Setter.PYTHON)

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from jaxcheck.model.fix import Fix
+from jaxcheck.model.kinds import Device, Setter
 from jaxcheck.model.requirements import Requirement
 from jaxcheck.model.snapshot import Driver, Gpu, Installation, Library, Package, Snapshot
 from jaxcheck.model.variables import VISIBLE_DEVICES
@@ -18,7 +19,7 @@ from jaxcheck.records.remedies import build_fix, options_in
 
 from . import releases
 from .gpus import FIRST_CUDA, GENERATIONS, Generation, capability_of, generation_of
-from .needs import Needs, Vendor
+from .needs import Needs, Packaging, Vendor
 from .releases import driver_is_too_old
 from .targets import targets_in
 from .visibility import visible_gpus
@@ -39,7 +40,7 @@ class Framework(NamedTuple):
     best_major: Callable[[Case], int]
     requirements: Callable[[Case, int | None], tuple[str, ...]]  # for a CUDA major, or the CPU
     install: Callable[[Case, str, int | None], Fix]  # with a summary, for a CUDA major or the CPU
-    fallback: Callable[[Case], str]  # where it ends up when its CUDA code does not start
+    fallback: Callable[[Case], Device]  # where it ends up when its CUDA code does not start
     vendors: tuple[Vendor, ...]
     # The share of a GPU's memory that it reserves: 0 for none, None for whatever is free.
     memory_share: Callable[[Case], float | None]
@@ -154,7 +155,9 @@ class Case(Facts):
     @property
     def is_meant_for_cuda(self) -> bool:
         """PyPI's plain tensorflow is a CUDA build, and people install it with no GPU in mind."""
-        return self.build is not None and (self.build.kind != "wheels" or self.has_cuda_wheels)
+        return self.build is not None and (
+            self.build.kind != Packaging.WHEELS or self.has_cuda_wheels
+        )
 
     @property
     def has_cuda_wheels(self) -> bool:
@@ -220,7 +223,9 @@ class Case(Facts):
         by_uuid = {gpu.uuid: gpu for gpu in self.local_gpus}
         uuids = self.driver.init.uuids if self.driver.init else ()
         variable = self.variable(VISIBLE_DEVICES)
-        set_late = variable and any(o.kind in ("python", "opening") for o in variable.origins)
+        set_late = variable and any(
+            o.kind in (Setter.PYTHON, Setter.OPENING) for o in variable.origins
+        )
         if uuids and not set_late and all(uuid in by_uuid for uuid in uuids):
             return tuple(by_uuid[uuid] for uuid in uuids)
         ordered = list(self.local_gpus)
@@ -284,13 +289,13 @@ class Case(Facts):
         return self.drivers[0].cuda if self.drivers else None
 
     @property
-    def device_without_driver(self) -> str:
+    def device_without_driver(self) -> Device:
         """Where the framework ends up when the device files exist and cuInit fails."""
-        return "none" if self.build and self.build.raises_without_driver else self.fallback
+        return Device.NONE if self.build and self.build.raises_without_driver else self.fallback
 
     @property
-    def device_without_library(self) -> str:
-        return "none" if self.build and self.build.links_libraries else self.fallback
+    def device_without_library(self) -> Device:
+        return Device.NONE if self.build and self.build.links_libraries else self.fallback
 
     @property
     def fell_back(self) -> bool:

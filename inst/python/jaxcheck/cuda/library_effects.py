@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 
+from jaxcheck.model.kinds import Device, Route, Severity
 from jaxcheck.model.snapshot import Library
 from jaxcheck.model.steps import LOADING_OR_RUNNING, RUNNING, Step
 from jaxcheck.model.versions import older, shorten
@@ -33,15 +34,15 @@ def users_of(library: Library) -> list[releases.Component]:
 
 def consequence(
     case: Case, unusable: list[releases.Component]
-) -> tuple[str, tuple[Step, ...], str | None]:
+) -> tuple[Severity, tuple[Step, ...], Device | None]:
     """Severity, steps broken and device, when these libraries cannot load."""
     if case.build and any(c.stem in case.build.checks for c in unusable):
         steps = LOADING_OR_RUNNING if case.build.links_libraries else RUNNING
-        return "error", steps, case.device_without_library
+        return Severity.ERROR, steps, case.device_without_library
     if any(c.first_used not in (Step.SOLVE, None) for c in unusable):
-        return "error", RUNNING, None
+        return Severity.ERROR, RUNNING, None
     # Training seldom needs these, so they count only once an operation fails for want of them.
-    return "note", tuple(c.first_used or Step.NEVER_REHEARSED for c in unusable), None
+    return Severity.NOTE, tuple(c.first_used or Step.NEVER_REHEARSED for c in unusable), None
 
 
 def route_of(case: Case, library: Library) -> list[str]:
@@ -55,7 +56,7 @@ def route_of(case: Case, library: Library) -> list[str]:
     }.get(library.through, f", through {library.through}")
     lines = [f"Loaded: {versioned(library.loaded)}{how}"]
     frameworks = case.rehearsal.imported if case.rehearsal else ()
-    if library.through == "loaded-earlier" and frameworks:
+    if library.through == Route.LOADED_EARLIER and frameworks:
         lines.append(
             f"{listed(frameworks)} was imported before {case.label} started, and probably loaded "
             "it."

@@ -5,14 +5,22 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from jaxcheck.model.kinds import Kind
 from jaxcheck.model.requirements import Requirement
 from jaxcheck.model.snapshot import Package
 from jaxcheck.model.versions import at_least, release
 
 
+class Packaging(Kind):
+    PLUGIN = "plugin"
+    MONOLITHIC = "monolithic"
+    CONDA = "conda"
+    WHEELS = "wheels"  # one package, with NVIDIA's beside it
+
+
 class Needs(NamedTuple):
     major: int
-    kind: str  # plugin, monolithic, conda, or wheels: one package, with NVIDIA's beside it
+    kind: Packaging
     package: Package  # the one that holds the CUDA code
     cudnn: str  # the oldest cuDNN that it accepts
     floors: Mapping[str, str]  # the oldest of other libraries, by stem

@@ -8,12 +8,12 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 
-from jaxcheck.model.snapshot import Shortage
+from jaxcheck.model.snapshot import Place, Shortage
 
 from .memory_signatures import SIGNATURES, mib_in
 
 LONGEST_QUOTE = 120
-_PLACES = {
+_PLACES: dict[str, Place] = {
     "no-ram": "host",
     "out-of-memory": "pool",
     "allocator-full": "pool",

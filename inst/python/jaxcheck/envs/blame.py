@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from jaxcheck.model.fix import ON_PACKAGES, ON_VARIABLES, Do
+from jaxcheck.model.kinds import Severity, Stage
 from jaxcheck.model.report import Finding, Report
 from jaxcheck.model.steps import COMPANIONS
 from jaxcheck.records.facts import Facts
@@ -32,5 +33,5 @@ def fault_of_environment(report: Report) -> Finding | None:
     # Whatever the report makes of them, a build must deliver the companions that it installed.
     grave = ("error", "warning") if failure and failure.name in COMPANIONS else ("error",)
     found = (f for f in report.findings if f.severity in grave)
-    first = next((f for f in found if f.severity == "error" or f.stage == "keras"), None)
+    first = next((f for f in found if f.severity == Severity.ERROR or f.stage == Stage.KERAS), None)
     return None if first is None or _is_of_the_machine(first) else first

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from jaxcheck.cuda.case import Case
 from jaxcheck.fixes.installers import Command
 from jaxcheck.model.errors import UsageError
+from jaxcheck.model.kinds import Status
 from jaxcheck.model.opening import Opening
 from jaxcheck.model.quoting import printable, r_string
 from jaxcheck.model.report import Report
@@ -118,7 +119,7 @@ def dry_run(
 
 
 def built(report: Report, folder: str, dialogue: Dialogue) -> None:
-    passed = report.status == "ok"
+    passed = report.status == Status.OK
     verdict = f"Built and checked. {report.summary}" if passed else "Built. Its check is below."
     dialogue.say(verdict, f"To build it again, see {lock_in(folder)}.")
 
@@ -140,6 +141,6 @@ def how_to_use(
         variables = {"KERAS_BACKEND": report.backend} if keras else {}
         start = dialect(report.snapshot.host.shell).line([python], variables)
         say("Or, in a shell:" if lines else "In a shell:", f"    {start}")
-    if report.status != "ok":
+    if report.status != Status.OK:
         say("")
         dialogue.show(report)

@@ -13,6 +13,7 @@ from jaxcheck.fixes.rewriting import free_name
 from jaxcheck.frameworks.table import case_of
 from jaxcheck.model.errors import InstallError
 from jaxcheck.model.fix import ON_PACKAGES, Do, Fix, When
+from jaxcheck.model.kinds import Severity, State, Status
 from jaxcheck.model.report import Finding, Report
 from jaxcheck.model.requirements import canonical
 from jaxcheck.model.shells import dialect
@@ -36,7 +37,7 @@ _INSTALLS_INTO = (
 
 
 def _serious(report: Report) -> list[Finding]:
-    return [finding for finding in report.findings if finding.severity != "note"]
+    return [finding for finding in report.findings if finding.severity != Severity.NOTE]
 
 
 def package_fix_of(report: Report) -> tuple[Finding, Fix] | None:
@@ -85,13 +86,15 @@ def _build_instead(report: Report) -> list[str]:
 
 def _has_gained(before: Report, after: Report, finding: Finding) -> bool:
     """Its finding is gone, and nothing that worked has stopped working."""
-    passed = {stage.name for stage in before.stages if stage.status in ("passed", "warning")}
-    broken = {stage.name for stage in after.stages if stage.status == "failed"}
+    passed = {
+        stage.name for stage in before.stages if stage.status in (State.PASSED, State.WARNING)
+    }
+    broken = {stage.name for stage in after.stages if stage.status == State.FAILED}
     devices = ("none", "unknown", "cpu", "gpu")
     return (
         (finding.id, finding.title) not in ((f.id, f.title) for f in _serious(after))
         and devices.index(after.device) >= devices.index(before.device)
-        and not (after.status == "error" and before.status != "error")
+        and not (after.status == Status.ERROR and before.status != Status.ERROR)
         # On the GPU, the later stages are other tests than those that the CPU passed.
         and (after.device != before.device or not passed & broken)
     )

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from jaxcheck.model.fix import Action, Do, Fix, Goal
+from jaxcheck.model.kinds import Setter
 from jaxcheck.model.quoting import printable
 from jaxcheck.model.redaction import HIDDEN, may_show, without_credentials
 from jaxcheck.model.shells import dialect
@@ -63,10 +64,12 @@ class Edits:
             return
         origins = files.origins(goal.name, value)
         # A proof's caution may lose sight of a line that the report has blamed.
-        known = {origin.entry for origin in origins if origin.kind == "file"}
+        known = {origin.entry for origin in origins if origin.kind == Setter.FILE}
         blamed = self._files(self._new).origins(goal.name, value)
         origins += tuple(replace(o, certain=False) for o in blamed if o.entry not in known)
-        lines = by_line(o for o in origins if o.kind == "file" and o.entry in (*goal.dropped, None))
+        lines = by_line(
+            o for o in origins if o.kind == Setter.FILE and o.entry in (*goal.dropped, None)
+        )
         if not lines:
             return
         if not may_show(goal.name, value) and goal.name not in (

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from jaxcheck.model.fix import ON_VARIABLES, Do, Fix, When
+from jaxcheck.model.kinds import Discovery
 from jaxcheck.model.opening import after_restart, read_opening
 from jaxcheck.model.subject import Subject, changed
 
@@ -95,7 +96,7 @@ def _with_variable(subject: Subject, change: dict[str, str | None], relaunch: bo
             passed_over=(),
         )
     if python or "PYTHONHOME" in change:
-        session = replace(session, discovery="found", passed_over=())
+        session = replace(session, discovery=Discovery.FOUND, passed_over=())
     if session.locks and "jax" in session.locks.imported:
         # Nothing else is fixed before XLA starts, so a rehearsal can stand for the live session.
         env = changed(subject.env, session.locks.configured)

@@ -32,10 +32,13 @@ def combine(fixes: Sequence[tuple[Fix, Snapshot]]) -> Fix:
         replace(last.session, locks=first.session.locks) if last.session and first.session else None
     )
     actions = (*early, *opening, *late)
-    plan = spell(Fix("Paste this.", actions, when), replace(first, session=session))
+    summary = "Make all of these changes together."
+    if any(action.kind == Do.OPENING for action in actions):
+        summary += " Start your script with them, or its own first lines will undo them."
+    plan = spell(Fix(summary, actions, when), replace(first, session=session))
     if not shell:
         return plan
-    before_r = spell(Fix("Paste this.", tuple(shell), When.LAUNCH), first)
+    before_r = spell(Fix("Make all of these changes together.", tuple(shell), When.LAUNCH), first)
     if plan.command is None:
         return before_r
     comments = [

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from jaxcheck.cuda.case import Case, Framework
+from jaxcheck.model.kinds import Device
 from jaxcheck.model.snapshot import Snapshot
 
 from .jax import builds as jax
@@ -25,7 +26,9 @@ JAX = Framework(
     best_major=jax_installs.best_major,
     requirements=jax_installs.requirements,
     install=jax_installs.install_jax,
-    fallback=lambda case: "none" if "cuda" in case.value("JAX_PLATFORMS").split(",") else "cpu",
+    fallback=lambda case: (
+        Device.NONE if "cuda" in case.value("JAX_PLATFORMS").split(",") else Device.CPU
+    ),
     vendors=jax_tables.OTHER_VENDORS,
     memory_share=memory_share,
     cuda_asked_for=jax.cuda_asked_for,
@@ -40,7 +43,7 @@ TENSORFLOW = Framework(
     best_major=lambda _: tensorflow_tables.CUDA_MAJOR,
     requirements=tensorflow_installs.requirements,
     install=tensorflow_installs.install_tensorflow,
-    fallback=lambda _: "cpu",
+    fallback=lambda _: Device.CPU,
     vendors=tensorflow_tables.OTHER_VENDORS,
     memory_share=lambda case: 0 if tensorflow.grows(case) else None,
     cuda_asked_for=tensorflow.cuda_asked_for,
@@ -56,7 +59,9 @@ TORCH = Framework(
     best_major=torch_installs.best_major,
     requirements=torch_installs.requirements,
     install=torch_installs.install_torch,
-    fallback=lambda case: "none" if torch.device_for_keras(case).startswith("cuda") else "cpu",
+    fallback=lambda case: (
+        Device.NONE if torch.device_for_keras(case).startswith("cuda") else Device.CPU
+    ),
     vendors=torch_tables.OTHER_VENDORS,
     memory_share=lambda _: 0,
     cuda_asked_for=torch.cuda_asked_for,

@@ -9,6 +9,7 @@ from jaxcheck.frameworks.keras.choice import backend_of, select_backend
 from jaxcheck.frameworks.table import case_of
 from jaxcheck.model.backends import LABELS
 from jaxcheck.model.fix import Fix
+from jaxcheck.model.kinds import Device, Severity
 from jaxcheck.model.report import Report
 
 
@@ -19,19 +20,19 @@ def together(main: Report, others: Sequence[Report]) -> Report:
 def _is_sound(report: Report) -> bool:
     """Selecting it settles which backend Keras has, and keras-hub is the same on all of them."""
     apart = ("keras-hub-mismatch", "tensorflow-text-mismatch")
-    return all(f.severity != "error" or f.id in apart for f in report.findings)
+    return all(f.severity != Severity.ERROR or f.id in apart for f in report.findings)
 
 
 def _choice(main: Report, others: Sequence[Report]) -> Fix | None:
     case = case_of(main.snapshot)
 
     def merit(report: Report) -> tuple[bool, ...]:
-        sound, on_gpu = _is_sound(report), report.device == "gpu"
+        sound, on_gpu = _is_sound(report), report.device == Device.GPU
         current = report.backend == backend_of(case).name
-        return sound and on_gpu, sound, on_gpu, report.device == "cpu", current
+        return sound and on_gpu, sound, on_gpu, report.device == Device.CPU, current
 
     best = max((report for report in (main, *others) if not report.absent), key=merit, default=None)
-    if best is None or (best.device == "none" and not case.later):
+    if best is None or (best.device == Device.NONE and not case.later):
         return None
     where = {"gpu": "which gets the GPU", "cpu": "on the CPU"}.get(
         best.device, "as far as is known"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.table import case_of
+from jaxcheck.model.kinds import Severity
 from jaxcheck.model.report import Report, status_of
 from jaxcheck.model.snapshot import Snapshot
 from jaxcheck.model.steps import Step
@@ -81,9 +82,9 @@ def _as_if_for_a_gpu(case: Case) -> Case | None:
 
 def _as_notes(dormant: list[Hypothesis], known: list[Hypothesis]) -> list[Hypothesis]:
     return [
-        replace(h, severity="note", title=f"{h.title}, which will matter on a GPU", doubt=-1)
+        replace(h, severity=Severity.NOTE, title=f"{h.title}, which will matter on a GPU", doubt=-1)
         for h in dormant
-        if h.severity == "error"
+        if h.severity == Severity.ERROR
         and h.stage in _OF_THE_INSTALLATION
         and h.id not in (other.id for other in known)
     ]

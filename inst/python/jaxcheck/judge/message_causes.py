@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.model.backends import CPU_ONLY
-from jaxcheck.model.catalog import STAGES, catalog
+from jaxcheck.model.catalog import catalog
+from jaxcheck.model.kinds import Device, Outcome, Severity, Stage
 from jaxcheck.model.snapshot import Failure, Message
 from jaxcheck.model.steps import FROM_BACKEND, Step
 from jaxcheck.records.hypothesis import About, Basis, Hypothesis, propose
@@ -54,14 +55,18 @@ def weigh_facts(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
         return hypotheses
     messages = bearing_on(case.backend, log.messages)
     told = [m for m in messages if m.kind not in _CLUES]
-    allowed = {c.id for m in told for c in TABLE[m.kind].causes if c.severity == "error"}
+    allowed = {c.id for m in told for c in TABLE[m.kind].causes if c.severity == Severity.ERROR}
     on_cpu = device_shown(messages) == "cpu"
 
     def weighed(found: Hypothesis) -> Hypothesis | None:
         of_system = found.id in ("windows-no-cuda", "macos-no-cuda", "jetson-needs-own-build")
         # What the driver itself has said is an error of the text, and no mere circumstance.
-        said = found.stage == "driver" and found.id != "visible-devices-none"
-        if found.severity != "error" or said or not (found.device == "cpu" or of_system):
+        said = found.stage == Stage.DRIVER and found.id != "visible-devices-none"
+        if (
+            found.severity != Severity.ERROR
+            or said
+            or not (found.device == Device.CPU or of_system)
+        ):
             return found
         if found.id == "windows-no-cuda" and log.cuda_ran:  # an old TensorFlow, or someone's build
             return None
@@ -71,9 +76,11 @@ def weigh_facts(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
         if of_system and not on_cpu and (other_trouble or found.id != "windows-no-cuda"):
             return None
         if other_trouble:
-            return replace(found, severity="warning" if on_cpu else "note", doubt=_LATER)
+            return replace(
+                found, severity=Severity.WARNING if on_cpu else Severity.NOTE, doubt=_LATER
+            )
         if of_system and not log.mentions_gpu:
-            return replace(found, severity="warning", title=f"Possibly: {found.title}")
+            return replace(found, severity=Severity.WARNING, title=f"Possibly: {found.title}")
         return found
 
     return list(filter(None, map(weighed, hypotheses)))
@@ -85,10 +92,10 @@ def readings(
     log, failure = case.snapshot.log, case.failure
     messages = list(log.messages) if log else []
     # After wrong numbers or a hang, whatever was printed before is no explanation.
-    if unexplained and not (failure and failure.outcome in ("wrong", "timeout")):
+    if unexplained and not (failure and failure.outcome in (Outcome.WRONG, Outcome.TIMEOUT)):
         messages += find_messages(case.output.splitlines(), TABLE.values())
     messages = bearing_on(case.backend, messages)
-    taken = {finding.id for finding in findings if finding.severity != "note"}
+    taken = {finding.id for finding in findings if finding.severity != Severity.NOTE}
     found: list[Hypothesis] = []
     precise = [m for m in messages if not TABLE[m.kind].vague]
     for message in sorted(precise, key=lambda m: len(TABLE[m.kind].causes)):
@@ -97,8 +104,10 @@ def readings(
         if not taken & (ids | {_SAME_CAUSE.get(name) for name in ids}):
             found += _findings(case, message, causes)
             taken |= ids
-    warned = (m for m in precise if any(c.severity == "warning" for c in TABLE[m.kind].causes))
-    if any(h.severity == "error" for h in (*findings, *found)) or any(
+    warned = (
+        m for m in precise if any(c.severity == Severity.WARNING for c in TABLE[m.kind].causes)
+    )
+    if any(h.severity == Severity.ERROR for h in (*findings, *found)) or any(
         log and log.failure and _is_same_line(log.failure, m) for m in warned
     ):
         return found
@@ -122,7 +131,7 @@ def _from_vague(case: Case, messages: Sequence[Message]) -> list[Hypothesis]:
         return found
     if not failure.fatal and found:
         return [*found, _unexplained(case, failure)]
-    clues = (replace(h, severity="warning", doubt=h.doubt + _LATER) for h in found)
+    clues = (replace(h, severity=Severity.WARNING, doubt=h.doubt + _LATER) for h in found)
     return [_unexplained(case, failure), *clues]
 
 
@@ -136,8 +145,8 @@ def _unexplained(case: Case, failure: Failure) -> Hypothesis:
             f"{what}, and the text does not show why",
             f"The text says: {failure.line}",
             next_step(case),
-            severity="error" if failure.fatal else "warning",
-            about=About(stage=failure.stage if failure.stage in STAGES else None),
+            severity=Severity.ERROR if failure.fatal else Severity.WARNING,
+            about=About(stage=failure.stage if failure.stage in Stage else None),
         ),
         basis=Basis.MESSAGE,
     )
@@ -148,8 +157,8 @@ def _is_proof(case: Case, cause: Cause) -> bool:
     # Any package may print what, before Python has started, only reticulate could.
     early = case.failure and case.failure.name in (Step.OPENING, Step.PYTHON)
     of_r = case.session and (early or cause.id == "r-library-clash")
-    fits = catalog()[cause.id].stage != "session" or of_r
-    return bool(cause.settle is None and cause.severity == "error" and fits)
+    fits = catalog()[cause.id].stage != Stage.SESSION or of_r
+    return bool(cause.settle is None and cause.severity == Severity.ERROR and fits)
 
 
 def _causes(case: Case, message: Message) -> list[Cause]:
@@ -172,11 +181,11 @@ def _findings(case: Case, message: Message, causes: Sequence[Cause]) -> list[Hyp
         if hedged:
             title = f"{'Possibly' if place else 'Probably'}: {title}"
         as_error = "warning" if place else "error"
-        severity = as_error if cause.severity == "error" else cause.severity
+        severity = as_error if cause.severity == Severity.ERROR else cause.severity
         said = f"The {'text' if case.snapshot.log else 'test run'} says: {message.line}"
         fixes = advice_for(case, cause, message)
         found = propose(
-            cause.id, title, said, catalog()[cause.id].meaning, *fixes, severity=severity
+            cause.id, title, said, catalog()[cause.id].meaning, *fixes, severity=Severity(severity)
         )
         breaks = (case.failure.name,) if case.failure else FROM_BACKEND
         doubt = place + 1 if hedged else 0
@@ -197,12 +206,16 @@ def with_quotes(case: Case, finding: Hypothesis) -> Hypothesis:
     evidence = [*finding.evidence, *(f"The text says: {line}" for line in lines[:8])]
     kinds = {message.kind for message in case.snapshot.log.messages}
     of_plugin = finding.id not in ("jax-cpu-only", "unexplained-error", "dependency-unmet")
-    if "no-jaxlib" in kinds and finding.severity == "error" and of_plugin:
+    if "no-jaxlib" in kinds and finding.severity == Severity.ERROR and of_plugin:
         evidence.append(
             'JAX\'s "a CUDA-enabled jaxlib is not installed" is false here: it says that whenever '
             "its plugin fails to start."
         )
-    if "pool-refused" in kinds and finding.stage == "memory" and finding.severity == "warning":
+    if (
+        "pool-refused" in kinds
+        and finding.stage == Stage.MEMORY
+        and finding.severity == Severity.WARNING
+    ):
         evidence.append(
             "That error alone is harmless: JAX retries with less, and the work still runs on the "
             "GPU."

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.model.catalog import catalog
+from jaxcheck.model.kinds import Outcome, Severity, Stage
 from jaxcheck.model.opening import imports_in
 from jaxcheck.model.steps import COMPANIONS, WITH_KERAS, Step
 from jaxcheck.records.hypothesis import Basis, Hypothesis
@@ -34,7 +35,7 @@ def refute(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
     def weighed(found: Hypothesis) -> Hypothesis:
         if found.about.target:
             return replace(found, breaks=(), device=None)
-        if found.basis is Basis.SYMPTOM or found.severity == "note":
+        if found.basis is Basis.SYMPTOM or found.severity == Severity.NOTE:
             return found
         if _session_refutes(case, found):
             proof = "This session is on the GPU, so this did no harm."
@@ -42,7 +43,7 @@ def refute(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
             proof = "In jaxcheck's test run, this did no harm."
         else:
             return found
-        return replace(found, severity="note", evidence=(*found.evidence, proof), hint=None)
+        return replace(found, severity=Severity.NOTE, evidence=(*found.evidence, proof), hint=None)
 
     return in_order(map(weighed, hypotheses))
 
@@ -86,10 +87,10 @@ def _leads_to(cause: Hypothesis, effect: Hypothesis) -> bool:
     ours, theirs = set(cause.about.wheels), set(effect.about.wheels)
     other_library = ours and theirs and not ours & theirs
     # Only the installation is shared with a target.
-    other_machine = effect.about.target and not cause.about.target and cause.stage != "packages"
+    other_machine = effect.about.target and not cause.about.target and cause.stage != Stage.PACKAGES
     return (
         effect.id in cause.hides
-        and cause.severity != "note"
+        and cause.severity != Severity.NOTE
         and not (other_library or other_machine)
     )
 
@@ -118,9 +119,13 @@ def explain_failures(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesi
 def _cause_of(case: Case, symptom: Hypothesis, hypotheses: list[Hypothesis]) -> Hypothesis | None:
     step = symptom.breaks[0]
     causes = [h for h in hypotheses if h.basis is not Basis.SYMPTOM and step in h.breaks]
-    if case.failure and case.failure.name == step and case.failure.outcome in ("wrong", "timeout"):
+    if (
+        case.failure
+        and case.failure.name == step
+        and case.failure.outcome in (Outcome.WRONG, Outcome.TIMEOUT)
+    ):
         # Only an experiment can explain these, or a rule that predicts a slow start.
-        waited = case.failure.detail if case.failure.outcome == "timeout" else ""
+        waited = case.failure.detail if case.failure.outcome == Outcome.TIMEOUT else ""
         slow = [h for h in causes if h.hint and waited and h.hint.is_in(waited)]
         return next((h for h in causes if h.id == "variable-breaks-jax" or h in slow), None)
     certain = [h for h in causes if h.severity in ("error", symptom.severity)]
@@ -137,9 +142,9 @@ def excuse_companions(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothes
 
     def is_of_companions(found: Hypothesis) -> bool:
         steps = failed.intersection(found.breaks) or set(found.breaks)
-        return found.severity == "error" and bool(steps) and steps <= set(COMPANIONS)
+        return found.severity == Severity.ERROR and bool(steps) and steps <= set(COMPANIONS)
 
-    return [replace(h, severity="warning") if is_of_companions(h) else h for h in hypotheses]
+    return [replace(h, severity=Severity.WARNING) if is_of_companions(h) else h for h in hypotheses]
 
 
 def quote_sources(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:

@@ -12,6 +12,7 @@ from jaxcheck.frameworks.jax import signatures as jax
 from jaxcheck.frameworks.keras import signatures as keras
 from jaxcheck.frameworks.tensorflow import signatures as tensorflow
 from jaxcheck.frameworks.torch import signatures as torch
+from jaxcheck.model.kinds import Device
 from jaxcheck.model.snapshot import Message
 from jaxcheck.r import signatures as r
 
@@ -28,7 +29,7 @@ def bearing_on(backend: str, messages: Iterable[Message]) -> list[Message]:
     return [m for m in messages if m.kind in TABLE and TABLE[m.kind].backend in (None, backend)]
 
 
-def device_shown(messages: Sequence[Message]) -> str | None:
+def device_shown(messages: Sequence[Message]) -> Device | None:
     """Where the last of these that tells has the framework running."""
     shown = (_SHOWS_DEVICE.get(message.kind) for message in reversed(messages))
-    return next(filter(None, shown), None)
+    return next((Device(name) for name in shown if name), None)

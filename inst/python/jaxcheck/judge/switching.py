@@ -10,6 +10,7 @@ from jaxcheck.frameworks.keras.choice import select_backend, uses_keras
 from jaxcheck.frameworks.table import FRAMEWORKS, case_of
 from jaxcheck.model.backends import BACKENDS, MISSING
 from jaxcheck.model.fix import ON_PACKAGES, Do
+from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.records.hypothesis import Hypothesis
 
 
@@ -35,9 +36,9 @@ def offer_switch(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
 def _takes_a_download(found: Hypothesis) -> bool:
     """It is absent, or on the CPU for want of packages."""
     kinds = {action.kind for fix in found.fixes[:1] for action in fix.actions}
-    on_cpu = found.device == "cpu" and found.stage in ("packages", "libraries")
+    on_cpu = found.device == Device.CPU and found.stage in (Stage.PACKAGES, Stage.LIBRARIES)
     lacking = found.id in MISSING or (on_cpu and kinds <= {*ON_PACKAGES, Do.BUILD})
-    return lacking and found.severity == "error"
+    return lacking and found.severity == Severity.ERROR
 
 
 def _fits_the_gpu(case: Case) -> bool:

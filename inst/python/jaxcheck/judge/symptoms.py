@@ -9,6 +9,7 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.common.signatures import HARMLESS
 from jaxcheck.frameworks.jax.signatures import NO_JAXLIB
 from jaxcheck.model.fix import Fix
+from jaxcheck.model.kinds import Outcome, Stage
 from jaxcheck.model.steps import OPERATIONS, Step
 from jaxcheck.records.hypothesis import Basis, Hypothesis, propose, rule
 from jaxcheck.records.remedies import change_variable, drop_entry, longer_wait
@@ -64,7 +65,7 @@ def what_it_said(case: Case) -> tuple[str, ...]:
 def crash(case: Case) -> list[str]:
     """A process that dies leaves no message, so how it died is all that users can search for."""
     failure = case.failure
-    if failure is None or failure.outcome != "crashed":
+    if failure is None or failure.outcome != Outcome.CRASHED:
         return []
     known_as = " That is a segfault (segmentation fault)." * ("SIGSEGV" in failure.detail)
     return [f"The process ended with {failure.detail}, in the step `{failure.name}`.{known_as}"]
@@ -73,7 +74,7 @@ def crash(case: Case) -> list[str]:
 def _last_words(case: Case) -> list[str]:
     """The last of what was logged, then the start of the exception."""
     failure = case.failure
-    raised = failure.detail.splitlines() if failure and failure.outcome == "raised" else []
+    raised = failure.detail.splitlines() if failure and failure.outcome == Outcome.RAISED else []
     logged = case.rehearsal.output.splitlines() if case.rehearsal else []
     logged = [line for line in logged if not find_messages([line], HARMLESS)]
     if raised:
@@ -100,7 +101,7 @@ def _ruled_out(case: Case) -> list[str]:
     ]
 
 
-@rule("backend")
+@rule(Stage.BACKEND)
 def variables_are_harmless(case: Case) -> Iterator[Hypothesis]:
     bisection = case.snapshot.bisection
     if bisection is None or not bisection.complete or not bisection.culprits:
@@ -142,7 +143,7 @@ def ask_for_help(case: Case) -> Fix:
     )
 
 
-@rule("backend")
+@rule(Stage.BACKEND)
 def rehearsal_succeeds(case: Case) -> Iterator[Hypothesis]:
     failure = case.failure
     if failure is None:
@@ -160,20 +161,20 @@ def rehearsal_succeeds(case: Case) -> Iterator[Hypothesis]:
         return
     finding_id, doing = _STEPS[failure.name][0], describe_step(case, failure.name)
     fix, evidence = ask_for_help(case), _last_words(case)
-    if failure.outcome == "wrong":
+    if failure.outcome == Outcome.WRONG:
         finding_id = "compute-wrong-values" if failure.name in OPERATIONS else finding_id
         title, evidence = (
             f"{case.label} gives wrong numbers for {doing}",
             [f"Compared with NumPy's result, {failure.detail}."],
         )
-    elif failure.outcome == "timeout":
+    elif failure.outcome == Outcome.TIMEOUT:
         title, fix = f"jaxcheck's test run {failure.detail}, during {doing}", longer_wait(case)
-    elif failure.outcome == "crashed":
+    elif failure.outcome == Outcome.CRASHED:
         title = f"The process crashed during {doing}"
         evidence = [*crash(case), *evidence]
     else:
         title = f"An error stopped {doing}"
-    if finding_id == "setup-failed" and failure.outcome == "raised":
+    if finding_id == "setup-failed" and failure.outcome == Outcome.RAISED:
         fix = Fix("Correct those lines, or the package that they load, and try again.")
     evidence += _ruled_out(case)
     yield propose(

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.releases import MAJORS
-from jaxcheck.model.catalog import STAGES
 from jaxcheck.model.fix import Fix
+from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.snapshot import Gap
 from jaxcheck.records.hypothesis import About, Hypothesis, propose
 from jaxcheck.records.wording import listed
@@ -18,7 +18,7 @@ from .symptoms import ask_for_help
 NOT_CHECKED = "not-checked"
 
 
-def _shown_by_running(case: Case) -> set[str]:
+def _shown_by_running(case: Case) -> set[Stage]:
     """The stages that must be sound, since the framework was seen to start."""
     seen = case.rehearsal
     platform = seen.platform if seen and not seen.forced_cpu else None
@@ -26,26 +26,31 @@ def _shown_by_running(case: Case) -> set[str]:
     if platform is None or case.later:
         return set()
     # A start on the CPU does not show that there is no GPU to want.
-    driver = {"driver"} if platform == "gpu" or case.options.expect == "cpu" else set()
-    return {"python", "packages", "settings", "libraries", *driver}
+    driver = {Stage.DRIVER} if platform == "gpu" or case.options.expect == "cpu" else set()
+    return {Stage.PYTHON, Stage.PACKAGES, Stage.SETTINGS, Stage.LIBRARIES, *driver}
 
 
-def _needed(case: Case) -> set[str]:
+def _needed(case: Case) -> set[Stage]:
     """The stages that must have passed before anything is called sound."""
     needs = {
-        "session": case.session is not None,
-        "driver": case.wants_gpu and (case.options.has_target or not case.later),
-        "libraries": case.wants_gpu or (case.vendor and case.options.expect != "cpu"),
-        "backend": not (case.options.quick or case.session_holds_gpu)
+        Stage.SESSION: case.session is not None,
+        Stage.DRIVER: case.wants_gpu and (case.options.has_target or not case.later),
+        Stage.LIBRARIES: case.wants_gpu or (case.vendor and case.options.expect != "cpu"),
+        Stage.BACKEND: not (case.options.quick or case.session_holds_gpu)
         and not (case.rehearsal and case.rehearsal.platform),
     }
-    return {"python", "packages", "settings", *(stage for stage in needs if needs[stage])}
+    return {
+        Stage.PYTHON,
+        Stage.PACKAGES,
+        Stage.SETTINGS,
+        *(stage for stage in needs if needs[stage]),
+    }
 
 
 def what_is_unchecked(
     case: Case, findings: Sequence[Hypothesis], gaps: Sequence[Gap]
 ) -> list[Hypothesis]:
-    if case.snapshot.log or any(finding.severity == "error" for finding in findings):
+    if case.snapshot.log or any(finding.severity == Severity.ERROR for finding in findings):
         return []
     reasons = {
         stage: summary.rpartition("could not check: ")[2]
@@ -56,15 +61,17 @@ def what_is_unchecked(
     reasons.update({gap.stage: gap.reason for gap in reversed(gaps)})
     shown = _shown_by_running(case)
     if case.options.expect == "cpu" and case.options.has_target:
-        reasons["driver"] = 'a target is not judged where "cpu" is expected'
-        shown.discard("driver")
+        reasons[Stage.DRIVER] = 'a target is not judged where "cpu" is expected'
+        shown.discard(Stage.DRIVER)
     demanded = case.options.expect in ("gpu", "gpu-later")
-    if not demanded and any(f.id == "nvidia-smi-failed" and f.severity != "note" for f in findings):
-        shown.add("driver")  # that warning is this very doubt
-    stages = [stage for stage in STAGES if stage in reasons and stage not in shown]
+    if not demanded and any(
+        f.id == "nvidia-smi-failed" and f.severity != Severity.NOTE for f in findings
+    ):
+        shown.add(Stage.DRIVER)  # that warning is this very doubt
+    stages = [stage for stage in Stage if stage in reasons and stage not in shown]
     if not stages:
         return []
-    only_new = stages == ["libraries"] and case.build and case.build.major not in MAJORS
+    only_new = stages == [Stage.LIBRARIES] and case.build and case.build.major not in MAJORS
     fix = ask_for_help(case)
     if case.options.quick:
         fix = Fix(
@@ -77,8 +84,8 @@ def what_is_unchecked(
         *(f"{stage}: {reasons[stage]}" for stage in stages),
         "No fault was found, but without this jaxcheck cannot be sure.",
         fix,
-        severity="error" if demanded and not only_new else "warning",
-        device="unknown",
+        severity=Severity.ERROR if demanded and not only_new else Severity.WARNING,
+        device=Device.UNKNOWN,
         about=About(stage=stages[0]),
     )
     return [unchecked]

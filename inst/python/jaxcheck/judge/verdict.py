@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.rules.compatibility import supported_range
 from jaxcheck.frameworks.keras.choice import is_given, unjudged_backend, uses_keras
+from jaxcheck.model.kinds import Device, Discovery, Outcome, Severity, Stage
 from jaxcheck.model.opening import selecting
 from jaxcheck.model.snapshot import Log
 from jaxcheck.model.steps import Step
@@ -17,45 +18,49 @@ from .signatures import bearing_on, device_shown
 from .unchecked import NOT_CHECKED
 
 
-def _shown(case: Case, log: Log) -> str | None:
+def _shown(case: Case, log: Log) -> Device | None:
     return device_shown(bearing_on(case.backend, log.messages))
 
 
-def device_of(case: Case, findings: Sequence[Hypothesis]) -> str:
+def device_of(case: Case, findings: Sequence[Hypothesis]) -> Device:
     if unjudged_backend(case):
-        return "unknown"
+        return Device.UNKNOWN
     seen, failure = case.rehearsal, case.failure
-    predicted = [(f.device, f.breaks) for f in findings if f.severity == "error" and f.device]
+    predicted = [
+        (f.device, f.breaks) for f in findings if f.severity == Severity.ERROR and f.device
+    ]
     if log := case.snapshot.log:
-        return _shown(case, log) or (predicted[0][0] if predicted else "unknown")
+        return _shown(case, log) or (predicted[0][0] if predicted else Device.UNKNOWN)
     stands_for_session = seen and not case.settled
     platform = case.started.platform or (seen and stands_for_session and seen.platform)
     if platform:
-        return platform if platform in ("gpu", "cpu") else "unknown"
+        return Device(platform) if platform in ("gpu", "cpu") else Device.UNKNOWN
     if stands_for_session:
         early = (Step.LAUNCH, Step.OPENING, Step.SETUP)
-        untried = failure is None or failure.outcome == "timeout" or failure.name in early
-        return "unknown" if untried else "none"
+        untried = failure is None or failure.outcome == Outcome.TIMEOUT or failure.name in early
+        return Device.UNKNOWN if untried else Device.NONE
     if any(finding.id == NOT_CHECKED for finding in findings):
-        return "unknown"
+        return Device.UNKNOWN
     if predicted:
-        fatal = any(device == "none" and Step.IMPORT in steps for device, steps in predicted)
-        return "none" if fatal else predicted[0][0]
+        fatal = any(device == Device.NONE and Step.IMPORT in steps for device, steps in predicted)
+        return Device.NONE if fatal else predicted[0][0]
     if case.snapshot.installation is None or case.snapshot.driver is None or case.vendor:
-        return "unknown"
+        return Device.UNKNOWN
     if not case.has_card or (not case.build and (case.version or not case.on_linux)):
-        return "cpu"
-    return "gpu" if case.gpus and case.build and case.driver.device_files else "unknown"
+        return Device.CPU
+    return Device.GPU if case.gpus and case.build and case.driver.device_files else Device.UNKNOWN
 
 
-def _summary_of_text(case: Case, log: Log, findings: Sequence[Hypothesis], device: str) -> str:
+def _summary_of_text(case: Case, log: Log, findings: Sequence[Hypothesis], device: Device) -> str:
     if not (log.quotes or findings or any(m.kind.startswith("on-") for m in log.messages)):
         return "There is nothing recognised in this text, so jaxcheck cannot tell."
     where = {"gpu": "started on the GPU", "cpu": "ran on the CPU", "none": "did not start"}
     if _shown(case, log):
-        trouble = device == "gpu" and any(finding.severity != "note" for finding in findings)
+        trouble = device == Device.GPU and any(
+            finding.severity != Severity.NOTE for finding in findings
+        )
         return f"In this text, {case.label} {where[device]}{', but there is a problem' * trouble}."
-    if any(finding.severity != "note" for finding in findings):
+    if any(finding.severity != Severity.NOTE for finding in findings):
         return "This text shows a problem."
     return f"This text shows no problem, but does not show where {case.label} ran."
 
@@ -79,7 +84,7 @@ def _why_cpu(case: Case) -> str:
     return "this machine has no NVIDIA GPU"
 
 
-def summary_of(case: Case, findings: Sequence[Hypothesis], device: str) -> str:
+def summary_of(case: Case, findings: Sequence[Hypothesis], device: Device) -> str:
     if case.snapshot.log:
         return _summary_of_text(case, case.snapshot.log, findings, device)
     if name := unjudged_backend(case):
@@ -88,17 +93,22 @@ def summary_of(case: Case, findings: Sequence[Hypothesis], device: str) -> str:
     if is_given(case) and examined and not (case.version or case.finds(case.backend)):
         return f"Keras is set to {case.label}, which is not installed."
     verdict = _where_it_runs(case, findings, device)
-    if case.session and case.session.assumes and uses_keras(case) and device in ("gpu", "cpu"):
+    if (
+        case.session
+        and case.session.assumes
+        and uses_keras(case)
+        and device in (Device.GPU, Device.CPU)
+    ):
         return f"{verdict} Keras uses it after {selecting(case.backend)}."
     return verdict
 
 
-def _where_it_runs(case: Case, findings: Sequence[Hypothesis], device: str) -> str:
-    errors = [finding for finding in findings if finding.severity == "error"]
+def _where_it_runs(case: Case, findings: Sequence[Hypothesis], device: Device) -> str:
+    errors = [finding for finding in findings if finding.severity == Severity.ERROR]
     unchecked = any(finding.id == NOT_CHECKED for finding in findings)
     if unchecked and case.later:
         return "jaxcheck could not tell whether this installation is ready for a GPU."
-    if unchecked and device in ("gpu", "cpu"):
+    if unchecked and device in (Device.GPU, Device.CPU):
         where = f"{case.label} started on the {device.upper()}"
         return f"{where}, but jaxcheck could not check everything."
     if case.later:
@@ -109,40 +119,45 @@ def _where_it_runs(case: Case, findings: Sequence[Hypothesis], device: str) -> s
         return f"{what} is ready for a GPU." + (f" It needs {needs}." if needs else "")
     running = case.started.platform
     verb = "is running" if running else "will run" if case.rehearsal or errors else "should run"
-    if case.session and case.session.discovery == "not-built":
+    if case.session and case.session.discovery == Discovery.NOT_BUILT:
         return f"{case.label} is not installed yet."
     started = running or (case.rehearsal and case.rehearsal.platform)
-    if device == "unknown" and started:
+    if device == Device.UNKNOWN and started:
         return f"{case.label} {verb} on the {started}, which is neither a CPU nor a GPU."
-    if device == "gpu" and any(
-        f.stage not in ("keras", "session") and not (f.about.target or f.about.choice)
+    if device == Device.GPU and any(
+        f.stage not in (Stage.KERAS, Stage.SESSION) and not (f.about.target or f.about.choice)
         for f in errors
     ):
         tense = "starts" if case.rehearsal or running else "will start"
-        is_slow = case.failure and case.failure.outcome == "timeout"
+        is_slow = case.failure and case.failure.outcome == Outcome.TIMEOUT
         trouble = "did not finish its test run" if is_slow else "cannot do its work there"
         return f"{case.label} {tense} on the GPU ({_card(case)}), but {trouble}."
-    if device == "gpu":
+    if device == Device.GPU:
         where = " on the target" * all(finding.about.target for finding in errors)
         return f"{case.label} {verb} on the GPU ({_card(case)})" + (
             f", but there is a problem{where}." if errors else "."
         )
-    if device == "cpu" and case.wants_gpu and case.system_bars_gpu and Step.KERAS in case.passed:
+    if (
+        device == Device.CPU
+        and case.wants_gpu
+        and case.system_bars_gpu
+        and Step.KERAS in case.passed
+    ):
         has = f"{case.label} has no CUDA for {'Windows' if case.on_windows else 'macOS'}"
         return f"Keras works, on the CPU: {has}." + " There is another problem." * bool(errors[1:])
-    if device == "cpu" and case.wants_gpu and case.smi_fails_blind:
+    if device == Device.CPU and case.wants_gpu and case.smi_fails_blind:
         return f"{case.label} {verb} on the CPU. This machine may have an NVIDIA GPU."
-    if device == "cpu" and case.wants_gpu and case.has_card:
+    if device == Device.CPU and case.wants_gpu and case.has_card:
         card = _card(case)
         article = "an" if card[0] in "AEHNR" else "a"
         return f"{case.label} {verb} on the CPU. This machine has {article} {card}."
-    if device == "cpu":
+    if device == Device.CPU:
         return (
             f"{case.label} {verb} on the CPU: {_why_cpu(case)}."
             + " There is a problem, too." * bool(errors and not case.wants_gpu)
         )
     return (
         f"{case.label} will not start."
-        if device == "none"
+        if device == Device.NONE
         else f"jaxcheck could not tell where {case.label} will run."
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
+from jaxcheck.model.kinds import Stage
 from jaxcheck.model.snapshot import Failure
 from jaxcheck.records.signatures import LONGEST_QUOTE, Signature, find_messages
 
@@ -32,16 +33,19 @@ _MOST_LOGGED = 20
 _LIBRARIES = ("cuDNN", "cuBLAS", "cuSOLVER", "cuSPARSE", "cuFFT", "NCCL", "ptxas", "CUDA", "XLA")
 _AS_A_WORD = r"(?<![a-z])(?:lib)?(?i:{})(?:rt)?(?![a-z])"  # XlaRuntimeError, but not xlab
 _FRAME = re.compile(r"-packages[/\\](\w{1,40})[/\\]")
-_STAGES = (
-    ("memory", r"(?i)out.of.memory|RESOURCE_EXHAUSTED|alloc|^Killed"),
+_Stage = (
+    (Stage.MEMORY, r"(?i)out.of.memory|RESOURCE_EXHAUSTED|alloc|^Killed"),
     (
-        "packages",
+        Stage.PACKAGES,
         r"ImportError|ModuleNotFound|has no attribute|cannot import|pip |load failed"
         r"|undefined symbol",
     ),
-    ("backend", r"(?i)initiali[sz]e backend|backend failed|cuInit|_lazy_init"),
-    ("session", r"initialize_python|use_(python|virtualenv|condaenv)|py_(config|install|require)"),
-    ("keras", r"(?i)keras"),
+    (Stage.BACKEND, r"(?i)initiali[sz]e backend|backend failed|cuInit|_lazy_init"),
+    (
+        Stage.SESSION,
+        r"initialize_python|use_(python|virtualenv|condaenv)|py_(config|install|require)",
+    ),
+    (Stage.KERAS, r"(?i)keras"),
 )
 
 
@@ -62,8 +66,8 @@ def read_failure(lines: Sequence[str], table: Iterable[Signature]) -> Failure | 
     ]
     named = (name for name in _LIBRARIES if re.search(_AS_A_WORD.format(name), line))
     importing = any("in <module>" in earlier for earlier in lines[max(at - 2, 0) : at]) and frames
-    stages = (stage for stage, sign in _STAGES if re.search(sign, line))
-    stage = next(stages, "packages" if importing else "compute")
+    stages = (stage for stage, sign in _Stage if re.search(sign, line))
+    stage = next(stages, Stage.PACKAGES if importing else Stage.COMPUTE)
     return Failure(line, stage, next(named, frames[-1] if frames else None), fatal is not None)
 
 

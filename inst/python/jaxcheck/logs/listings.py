@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.gpus import capability_of
+from jaxcheck.model.kinds import Route
 from jaxcheck.model.redaction import without_values
 from jaxcheck.model.snapshot import Gpu, Interpreter, Library, LibraryFile, Quote, Smi
 
@@ -137,7 +138,7 @@ class Listings:
                     Library(
                         soname,
                         LibraryFile(path),
-                        "LD_LIBRARY_PATH",
+                        Route.LD_LIBRARY_PATH,
                         os.path.dirname(path),
                         own=own,
                         lacks=unmet,

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from jaxcheck.model.shells import shell_of
-from jaxcheck.model.snapshot import Host
+from jaxcheck.model.snapshot import Container, Host
 
 # What a program says of its system counts first, then the paths in its output, then prose.
 _SYSTEMS = (
@@ -30,7 +30,7 @@ _SYSTEMS = (
     },
 )
 _APPLE_SILICON = r"(?i)\bm[1-5] (mac|pro|max|chip)|apple (m\d|silicon)|arm64|aarch64-apple"
-_CONTAINERS = {
+_CONTAINERS: dict[Container, str] = {
     "apptainer": r"(?i:apptainer|singularity(?:[/_>:-]| (?:exec|run|shell|image|container)))"
     r"|\w Singularity",
     "kubernetes": r"(?i)kubernetes|kubectl",

@@ -12,24 +12,12 @@ import re
 from typing import NamedTuple
 
 from .errors import UsageError
-
-STAGES = (
-    "session",
-    "python",
-    "packages",
-    "settings",
-    "driver",
-    "libraries",
-    "backend",
-    "memory",
-    "compute",
-    "keras",
-)
+from .kinds import Stage
 
 
 class Entry(NamedTuple):
     id: str
-    stage: str
+    stage: Stage
     rank: int
     meaning: str
     remedy: str
@@ -45,7 +33,12 @@ def catalog() -> dict[str, Entry]:
         fields = dict(line.split(": ", 1) for line in record.splitlines())
         name = fields["Id"]
         entries[name] = Entry(
-            name, fields["Stage"], rank, fields["Meaning"], fields["Remedy"], fields.get("Formerly")
+            name,
+            Stage(fields["Stage"]),
+            rank,
+            fields["Meaning"],
+            fields["Remedy"],
+            fields.get("Formerly"),
         )
     return entries
 

@@ -6,17 +6,11 @@ import dataclasses
 import functools
 import typing
 from collections.abc import Callable
-from enum import Enum
 from typing import Any, TypeVar
 
+from .kinds import Kind
+
 T = TypeVar("T")
-
-
-class Kind(str, Enum):
-    """One of a few names, stored as that name."""
-
-    def __str__(self) -> str:
-        return str(self.value)
 
 
 def encode(value: Any) -> Any:
@@ -78,6 +72,8 @@ def _decode(kind: Any, data: Any) -> Any:
         return kind(**{key: _decode(types[key], data[key]) for key in data if key in types})
     if isinstance(kind, type) and issubclass(kind, Kind):
         return kind(data)
+    if origin is typing.Literal and data in arguments:
+        return data
     if type(data) is kind or (kind is float and type(data) is int):
         return data
     raise ValueError(f"expected {getattr(kind, '__name__', kind)}, found {type(data).__name__}")

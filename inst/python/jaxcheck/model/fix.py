@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Optional
 
-from .codec import Kind
+from .kinds import Kind
 
 
 class Do(Kind):

@@ -11,21 +11,19 @@ from . import __version__
 from .backends import BACKENDS
 from .codec import encode
 from .fix import Fix
+from .kinds import Device, Discovery, Severity, Source, Stage, State, Status
 from .snapshot import Snapshot
 
 SCHEMA = 1
-# Marks a finding that a trial uncovered, and so does not follow from the report's own snapshot.
-REVEALED = "This shows once the fixes above are applied."
 FILE_SAYS = "The file says: "
 TEXT_SAYS = "The report says: "
-PASTED = "pasted"
 
 
 @dataclass(frozen=True)
 class Finding:
     id: str
-    severity: str
-    stage: str
+    severity: Severity
+    stage: Stage
     title: str
     evidence: tuple[str, ...] = ()
     fixes: tuple[Fix, ...] = ()
@@ -33,11 +31,11 @@ class Finding:
     # Places in `evidence`: what a short report must show, and what it leaves to a long one.
     key_evidence: tuple[int, ...] = ()
     detail_evidence: tuple[int, ...] = ()
+    revealed: bool = False  # by a trial, so it does not follow from the report's own snapshot
 
     @property
     def details(self) -> tuple[str, ...]:
-        lines = enumerate(self.evidence)
-        return tuple(line for i, line in lines if i in self.detail_evidence or line == REVEALED)
+        return tuple(line for i, line in enumerate(self.evidence) if i in self.detail_evidence)
 
     @property
     def gist(self) -> tuple[str, ...]:
@@ -45,9 +43,9 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Stage:
-    name: str
-    status: str
+class StageState:
+    name: Stage
+    status: State
     summary: str
 
 
@@ -56,21 +54,21 @@ class Backend:
     """Where one framework will run, and if not on the GPU, why."""
 
     name: str
-    device: str
-    status: str
+    device: Device
+    status: Status
     summary: str
 
 
 @dataclass(frozen=True)
 class Report:
-    status: str
-    device: str
+    status: Status
+    device: Device
     summary: str
-    stages: tuple[Stage, ...]
+    stages: tuple[StageState, ...]
     findings: tuple[Finding, ...]
     snapshot: Snapshot
     plan: Optional[Fix] = None  # the tried fixes together, where it took more than one
-    from_file: Optional[str] = None  # "judged" again, "as-saved", or PASTED as text or Markdown
+    from_file: Optional[Source] = None
     others: tuple[Report, ...] = ()  # on the other backends that were asked about
     choice: Optional[Fix] = None  # the lines that select the best of them
     facts: dict[str, str] = field(default_factory=dict)  # those that a pasted report lists
@@ -96,14 +94,14 @@ class Report:
 
     def _is_absent(self) -> bool:
         session, python = self.snapshot.session, self.snapshot.python
-        unbuilt = session is not None and session.discovery == "not-built"
+        unbuilt = session is not None and session.discovery == Discovery.NOT_BUILT
         examined = python is not None and bool(python.search_path)
         return unbuilt or bool(examined and python and self.backend not in python.modules)
 
     def _row(self) -> Backend:
-        own = [f for f in self.findings if f.severity != "note"]
+        own = [f for f in self.findings if f.severity != Severity.NOTE]
         if self._is_absent():
-            return Backend(self.backend, "none", status_of(own), "Not installed.")
+            return Backend(self.backend, Device.NONE, status_of(own), "Not installed.")
         why = f" {own[0].title}." if own else ""
         return Backend(self.backend, self.device, status_of(own), self.summary + why)
 
@@ -131,6 +129,6 @@ class Report:
         return json.dumps(self.to_dict(), indent=2)
 
 
-def status_of(findings: Iterable[Finding]) -> str:
+def status_of(findings: Iterable[Finding]) -> Status:
     severities = {finding.severity for finding in findings}
-    return next((level for level in ("error", "warning") if level in severities), "ok")
+    return next((Status(level) for level in ("error", "warning") if level in severities), Status.OK)

@@ -7,18 +7,22 @@ needs a default, and any other change needs a step in `reports/migrating.py`.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Optional
+from typing import Literal, Optional
 
-from .codec import Kind
+from .kinds import Device, Discovery, Kind, Outcome, Route, Setter, Stage, Takes
 from .options import Options
 from .steps import Step
+
+Container = Literal["docker", "podman", "kubernetes", "apptainer"]
+InSlurm = Literal["job", "allocation", "login"]  # an allocation is salloc's own shell
+Place = Literal["host", "pool", "driver"]  # RAM; or on a GPU, the framework's pool or beside it
 
 
 @dataclass(frozen=True)
 class Gap:
     """Something that could not be checked."""
 
-    stage: str
+    stage: Stage
     reason: str
 
 
@@ -33,9 +37,8 @@ class Host:
     avx: Optional[bool] = None
     apple_silicon: bool = False
     wsl: bool = False
-    container: Optional[str] = None  # docker, podman, kubernetes or apptainer
-    # "job"; "allocation" in salloc's own shell; "login" where Slurm's commands exist outside a job
-    slurm: Optional[str] = None
+    container: Optional[Container] = None
+    slurm: Optional[InSlurm] = None
     memory_mib: Optional[int] = None
     tools: tuple[str, ...] = ()  # those on PATH that bear on a finding or a fix
     slurm_has_gpus: Optional[bool] = None  # whether it is set up to hand them out
@@ -70,7 +73,7 @@ class Shortage:
     """An out-of-memory error that a session has had."""
 
     line: str
-    place: str  # host; on a GPU, the framework's pool, or the driver beside it
+    place: Place
     backend: str = "jax"
     device: Optional[int] = None
     asked_mib: Optional[int] = None
@@ -134,9 +137,9 @@ class Session:
     opening: tuple[str, ...] = ()  # the R lines that the rehearsal runs first
     own_opening: bool = False
     assumes: bool = False  # nothing has chosen a backend, so use_backend() is yet to come
-    front_end: Optional[str] = None  # rstudio, rstudio-server, positron or radian
+    front_end: Optional[Literal["rstudio", "rstudio-server", "positron", "radian"]] = None
     r_loader_path: tuple[str, ...] = ()  # what R's launcher puts ahead of LD_LIBRARY_PATH
-    discovery: str = "found"  # or not-built, no-python, failed, setup-failed, timeout
+    discovery: Discovery = Discovery.FOUND
     discovery_output: str = ""
     chosen_by: str = ""  # in words, for people
     chooser_variable: str = ""  # if one chose it
@@ -179,14 +182,14 @@ class Unfinished(Kind):
 @dataclass(frozen=True)
 class Interpreter:
     path: str
-    failure: Optional[str] = None  # missing, not-python, crashed or timeout
+    failure: Optional[Literal["missing", "not-python", "crashed", "timeout"]] = None
     output: str = ""
     version: Optional[str] = None
     prefix: str = ""
     base_prefix: str = ""  # above the real executable, of which a venv holds only a link
     machine: str = ""
     libc: Optional[str] = None
-    environment: str = "system"  # or venv, uv, conda
+    environment: Literal["system", "venv", "uv", "conda"] = "system"
     externally_managed: bool = False
     shared_library: Optional[bool] = None
     search_path: tuple[str, ...] = ()
@@ -241,9 +244,7 @@ class Installation:
 class Origin:
     """Who set a variable."""
 
-    # file, other-file (not read by this process), module, registry, keras3, renv, opening,
-    # python, session or what-if
-    kind: str
+    kind: Setter
     path: Optional[str] = None
     line: Optional[int] = None
     certain: bool = True
@@ -271,9 +272,7 @@ class Accepted:
     """What the installed JAX takes for a variable that is set, or for a flag in XLA_FLAGS."""
 
     name: str  # a flag's starts with --
-    # switch, integer, number, choice, text, unknown (only running can tell), or nothing: there is
-    # no such flag, or no such file as XLA_FLAGS names
-    kind: str
+    kind: Takes
     choices: tuple[str, ...] = ()
 
 
@@ -347,7 +346,7 @@ class LibraryFile:
 class Library:
     soname: str
     loaded: Optional[LibraryFile] = None  # None: the loader finds none
-    through: str = ""  # environment, LD_LIBRARY_PATH, LD_PRELOAD, R, loaded-earlier or system
+    through: Route = Route.NONE
     entry: Optional[str] = None  # the entry of that variable
     next_entries: tuple[str, ...] = ()  # whose copy, as old, would load if that entry went
     own: Optional[LibraryFile] = None  # the copy in the Python environment, or the driver's
@@ -363,7 +362,7 @@ class Compiler:
     """The ptxas and libdevice that XLA will use."""
 
     ptxas: Optional[LibraryFile] = None
-    through: str = ""  # CUDA_ROOT, XLA_FLAGS, environment, PATH or system
+    through: Route = Route.NONE
     entry: Optional[str] = None
     own: Optional[LibraryFile] = None
     libdevice: Optional[str] = None
@@ -381,7 +380,7 @@ class KerasFile:
 @dataclass(frozen=True)
 class StepRun:
     name: Step
-    outcome: str  # passed, raised, wrong, crashed or timeout
+    outcome: Outcome
     detail: str = ""
 
 
@@ -430,7 +429,7 @@ class Default:
     """What library(keras3) alone comes to, where that is worse than the backend that we assumed."""
 
     backend: str
-    device: str
+    device: Device
     cause: str = ""  # the title of its first finding
 
 
@@ -456,7 +455,7 @@ class Failure:
     """The error that a pasted text ends in, whether or not its cause is known."""
 
     line: str
-    stage: str
+    stage: Stage
     library: Optional[str] = None
     fatal: bool = True  # False: it was only logged, and the program may have gone on
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .codec import Kind
+from .kinds import Kind
 
 
 class Step(Kind):

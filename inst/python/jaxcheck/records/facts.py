@@ -6,6 +6,7 @@ import ntpath
 import posixpath
 
 from jaxcheck.model.backends import LABELS
+from jaxcheck.model.kinds import Outcome
 from jaxcheck.model.snapshot import Installation, Locks, Snapshot, Variable
 from jaxcheck.model.variables import entries_of
 
@@ -35,8 +36,8 @@ class Facts:
         self.on_windows = snapshot.host.system == "Windows"
         self.paths = ntpath if self.on_windows else posixpath  # a report may be read elsewhere
         steps = self.rehearsal.steps if self.rehearsal else ()
-        self.passed = {step.name for step in steps if step.outcome == "passed"}
-        self.failure = next((step for step in steps if step.outcome != "passed"), None)
+        self.passed = {step.name for step in steps if step.outcome == Outcome.PASSED}
+        self.failure = next((step for step in steps if step.outcome != Outcome.PASSED), None)
         self._variables = {variable.name: variable for variable in snapshot.variables}
 
     def variable(self, name: str) -> Variable | None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from jaxcheck.model.catalog import catalog
 from jaxcheck.model.fix import Fix
+from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.report import Finding
 from jaxcheck.model.steps import Step
 
@@ -27,18 +28,18 @@ class About(NamedTuple):
     wheels: tuple[str, ...] = ()  # the libraries that are meant, by the wheel that holds them
     target: bool = False  # a GPU or driver elsewhere, so that nothing seen here bears on it
     choice: bool = False  # a setting that the framework obeys without a message
-    stage: str | None = None  # for an id that can arise in any
+    stage: Stage | None = None  # for an id that can arise in any
 
 
 @dataclass(frozen=True)
 class Hypothesis:
     id: str
-    severity: str
+    severity: Severity
     title: str
     evidence: tuple[str, ...] = ()
     fixes: tuple[Fix, ...] = ()
     breaks: tuple[Step, ...] = ()  # the steps in which it would show
-    device: str | None = None  # where the framework ends up because of it
+    device: Device | None = None  # where the framework ends up because of it
     about: About = About()
     hides: tuple[str, ...] = ()  # ids that follow from it, if they are about the same thing
     hint: Hint | None = None  # if one of its steps fails with such words, this is why
@@ -50,7 +51,7 @@ class Hypothesis:
             raise LookupError(f"findings.dcf lacks {unknown}")
 
     @property
-    def stage(self) -> str:
+    def stage(self) -> Stage:
         return self.about.stage or catalog()[self.id].stage
 
     def finding(self) -> Finding:
@@ -70,9 +71,9 @@ def propose(
     finding_id: str,
     title: str,
     *parts: str | Fix,
-    severity: str = "error",
+    severity: Severity = Severity.ERROR,
     breaks: tuple[Step, ...] = (),
-    device: str | None = None,
+    device: Device | None = None,
     about: About | None = None,
     hides: tuple[str, ...] = (),
     hint: Hint | None = None,
@@ -86,12 +87,12 @@ def propose(
 
 
 class Rule(NamedTuple):
-    stage: str  # the one that is unchecked if the rule itself fails
+    stage: Stage  # the one that is unchecked if the rule itself fails
     for_gpu: bool  # its causes do no harm on the CPU
     apply: Callable[[Any], Iterator[Hypothesis]]
 
 
 def rule(
-    stage: str, for_gpu: bool = False
+    stage: Stage, for_gpu: bool = False
 ) -> Callable[[Callable[[Any], Iterator[Hypothesis]]], Rule]:
     return functools.partial(Rule, stage, for_gpu)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from jaxcheck.model.backends import backend_in
 from jaxcheck.model.fix import Action, Do, Fix, Goal, When
+from jaxcheck.model.kinds import Setter
 from jaxcheck.model.quoting import r_string, r_vector
 from jaxcheck.model.shells import SHELLS
 from jaxcheck.model.snapshot import Origin
@@ -55,22 +56,22 @@ def variable_fix(case: Facts, name: str, value: str | None, summary: str) -> Fix
         return Fix(summary, (action,), When.LAUNCH)
     when = When.RESTART if _is_locked(case, name) else When.NOW
     origin = set_by_code(case, name)
-    if any(other.kind == "renv" for other in _origins(case, name)):
+    if any(other.kind == Setter.RENV for other in _origins(case, name)):
         summary += f" {past_renv(case, value)}"
     if origin is None:
         return Fix(summary, (action,), when)
-    if origin.kind == "python" or not case.session or re.search("^RETICULATE_|_PYTHON$", name):
+    if origin.kind == Setter.PYTHON or not case.session or re.search("^RETICULATE_|_PYTHON$", name):
         # No line of R can come between that code and what it decides.
         where = f"at {place(origin)}" if origin.path else "in the code that runs first"
-        code = "Python code" if origin.kind == "python" else "line"
+        code = "Python code" if origin.kind == Setter.PYTHON else "line"
         if not origin.own:
             return build_fix(
                 case, f"The code that sets {name} is not yours. Use an environment of your own."
             )
-        option = " or its config option" * (origin.kind == "python")
+        option = " or its config option" * (origin.kind == Setter.PYTHON)
         return Fix(f"Change or remove the {code} that sets {name}{option}, {where}.")
     caution = "Your own code would undo that: change its line, or add this after it."
-    if origin.kind == "keras3":
+    if origin.kind == Setter.KERAS3:
         caution = (
             "keras3 sets it each time that it selects a backend, so this must come after that."
         )
@@ -80,12 +81,12 @@ def variable_fix(case: Facts, name: str, value: str | None, summary: str) -> Fix
 def set_by_code(case: Facts, name: str) -> Origin | None:
     """The code that gives this variable its value at every start, if any does."""
     for origin in _origins(case, name):
-        if origin.kind in ("python", "opening", "keras3"):
+        if origin.kind in (Setter.PYTHON, Setter.OPENING, Setter.KERAS3):
             return origin
     # It may unset the variable, or repeat the value that it has anyway.
     own = case.session.opening if case.session and case.session.own_opening else ()
     changes = re.compile(rf"setenv\(.*\b{re.escape(name)}\b", re.DOTALL)
-    return Origin("opening") if any(map(changes.search, own)) else None
+    return Origin(Setter.OPENING) if any(map(changes.search, own)) else None
 
 
 def _origins(case: Facts, name: str) -> tuple[Origin, ...]:
@@ -161,17 +162,19 @@ def load_first(case: Facts, paths: Sequence[str], taken: bool = False) -> Fix:
 
 
 def _lasting(case: Facts, origins: Sequence[Origin], goal: Goal) -> list[Fix]:
-    lines = by_line(origin for origin in origins if origin.kind == "file")
-    if any(origin.kind == "module" for origin in origins):
+    lines = by_line(origin for origin in origins if origin.kind == Setter.FILE)
+    if any(origin.kind == Setter.MODULE for origin in origins):
         return [Fix("To make it last, repeat that after `module load`.", when=When.LASTING)]
-    if theirs := [origin.path for origin in origins if origin.kind == "file" and not origin.own]:
+    if theirs := [
+        origin.path for origin in origins if origin.kind == Setter.FILE and not origin.own
+    ]:
         in_r = case.session and goal.name not in LOADER_VARIABLES
         file = "your .Rprofile" if in_r else "your shell's own start-up file"
         summary = f"{theirs[0]} is not yours. To make it last, put that line at the end of {file}."
         return [Fix(summary, when=When.LASTING, goal=goal)]
     if not lines:
         again = "If a line of your script sets it, change that too, or it will undo the fix."
-        in_script = [Fix(again, when=When.LASTING)] * any(o.kind == "session" for o in origins)
+        in_script = [Fix(again, when=When.LASTING)] * any(o.kind == Setter.SESSION for o in origins)
         return in_script or _in_registry(origins, goal)
     verb = (
         "remove that entry"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 
+from jaxcheck.model.kinds import Setter
 from jaxcheck.model.quoting import r_string
 from jaxcheck.model.redaction import shown_code, without_credentials
 from jaxcheck.model.snapshot import LibraryFile, Origin, Session, Variable
@@ -73,7 +74,7 @@ def who_set(case: Facts, name: str, entry: str | None = None) -> tuple[str, ...]
     if variable is None or not case.shows_absence:
         return ()
     origins = origins_of(variable, entry)
-    real = [origin for origin in origins if origin.kind != "other-file"]
+    real = [origin for origin in origins if origin.kind != Setter.OTHER_FILE]
     lines = [_origin_line(case, origin, index > 0) for index, origin in enumerate(real[:4])]
     lines += [f"Also set by {len(real) - 4} more lines"] * (len(real) > 4)
     lines = lines or [_inherited(case, name)]
@@ -86,22 +87,22 @@ def who_set(case: Facts, name: str, entry: str | None = None) -> tuple[str, ...]
 
 def _origin_line(case: Facts, origin: Origin, also: bool) -> str:
     verb = "Probably set" if not origin.certain else "Also set" if also else "Set"
-    if origin.kind == "file":
+    if origin.kind == Setter.FILE:
         return f"{verb} at {place(origin)}"
-    if origin.kind == "module":
+    if origin.kind == Setter.MODULE:
         loaded = f", which is loaded at {origin.loaded_at}" * bool(origin.loaded_at)
         return f"{verb} by the module {origin.module}{loaded}"
-    if origin.kind == "registry":
+    if origin.kind == Setter.REGISTRY:
         is_own = REGISTRY_KEYS.get(origin.path or "") == "User"
         whose = "your account's" if is_own else "the system's"
         return f"{verb} in {whose} environment variables, in the registry"
-    if origin.kind == "python":
+    if origin.kind == Setter.PYTHON:
         where = f", at {place(origin)}" if origin.path else ""
         return f"Set by Python code during start-up{where}"
-    if origin.kind == "renv":
+    if origin.kind == Setter.RENV:
         own = _renv_variable(case)
         return f"Set by renv, from {f'RENV_PYTHON at {place(own)}' if own else place(origin)}"
-    if origin.kind == "keras3" and case.session:
+    if origin.kind == Setter.KERAS3 and case.session:
         return _by_keras3(case.session)
     return {
         "keras3": "Set by the R package keras3",

@@ -6,14 +6,15 @@ from dataclasses import replace
 
 from jaxcheck.model.backends import LABELS
 from jaxcheck.model.fix import Fix
-from jaxcheck.model.report import FILE_SAYS, PASTED, REVEALED, TEXT_SAYS, Finding, Report
+from jaxcheck.model.kinds import Source
+from jaxcheck.model.report import FILE_SAYS, TEXT_SAYS, Finding, Report
 
 _SAVED = "This comes from a saved file. Commands are rebuilt from its data; none was tried here."
 _PASTED = "This comes from a pasted report. Its commands are left out, and the advice is general."
 
 
 def provenance(report: Report) -> list[str]:
-    return [_PASTED if report.from_file == PASTED else _SAVED] * bool(report.from_file)
+    return [_PASTED if report.from_file == Source.PASTED else _SAVED] * bool(report.from_file)
 
 
 def _whose(finding: Finding) -> str:
@@ -24,10 +25,10 @@ def _whose(finding: Finding) -> str:
 def attributed(report: Report) -> Report:
     if report.from_file is None:
         return report
-    if report.from_file == PASTED:  # its fixes are the catalog's
+    if report.from_file == Source.PASTED:  # its fixes are the catalog's
         quotes = tuple(replace(f, title=TEXT_SAYS + f.title) for f in report.findings)
         return replace(report, summary=TEXT_SAYS + report.summary, findings=quotes)
-    as_saved = report.from_file == "as-saved"
+    as_saved = report.from_file == Source.AS_SAVED
 
     def attribute(fix: Fix, quoted: bool) -> Fix:
         trial = fix.trial and FILE_SAYS + fix.trial
@@ -40,7 +41,7 @@ def attributed(report: Report) -> Report:
             fixes=tuple(attribute(x, quoted) for x in f.fixes),
         )
         for f in report.findings
-        for quoted in [as_saved or REVEALED in f.evidence]
+        for quoted in [as_saved or f.revealed]
     )
     plan = report.plan and attribute(report.plan, True)
     choice = report.choice and attribute(report.choice, as_saved)

@@ -7,7 +7,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from jaxcheck.model.fix import Fix
-from jaxcheck.model.report import Finding, Report, Stage
+from jaxcheck.model.kinds import Severity
+from jaxcheck.model.report import Finding, Report, StageState
 from jaxcheck.records.wording import opening_of
 
 from . import full
@@ -41,7 +42,7 @@ def diagnosis(report: Report, more: str) -> list[Row]:
     """`more` tells this reader how to get the whole report."""
     home, remedy = report.snapshot.host.home, remedy_of(report)
     stages = full.stages_shown(report)
-    notes = [finding for finding in report.findings if finding.severity == "note"]
+    notes = [finding for finding in report.findings if finding.severity == Severity.NOTE]
     top = [Piece(full.verdict(report), quotes=True), Piece([Row()] * bool(stages or notes))]
     rest = [Piece([full.heading(note)], Rank.NOTE if remedy else ALWAYS, True) for note in notes]
     if report.findings:
@@ -55,7 +56,7 @@ def diagnosis(report: Report, more: str) -> list[Row]:
     return fitted(table if fits else [*top, *_folded(report, stages), *rest], home)
 
 
-def _folded(report: Report, stages: Sequence[Stage]) -> Iterator[Piece]:
+def _folded(report: Report, stages: Sequence[StageState]) -> Iterator[Piece]:
     for status, word in _FOLDS.items():
         if names := [stage.name for stage in stages if stage.status == status]:
             row = Row(f"{word}: {', '.join(names)}", 2, 4, status)

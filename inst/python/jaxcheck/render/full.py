@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator
 
 from jaxcheck.model.fix import Fix
-from jaxcheck.model.report import Finding, Report, Stage
+from jaxcheck.model.report import Finding, Report, StageState
 
 from .attribution import provenance
 from .remedy import Commands, label_of, labelled, verdict_mark
@@ -42,13 +42,13 @@ def heading(finding: Finding) -> Row:
     return Row(f"{finding.title}  [{finding.id}]", 2, 2, finding.severity)
 
 
-def stages_shown(report: Report) -> tuple[Stage, ...]:
+def stages_shown(report: Report) -> tuple[StageState, ...]:
     if report.snapshot.log:  # of a pasted text, the stages would say nothing more
         return ()
     return report.stages if report.snapshot.session else report.stages[1:]
 
 
-def stage_table(stages: tuple[Stage, ...]) -> Iterator[Row]:
+def stage_table(stages: tuple[StageState, ...]) -> Iterator[Row]:
     for _, run in itertools.groupby(stages, lambda s: s.summary if s.status == "skipped" else s):
         first, *others = run
         if others:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from jaxcheck.model.backends import LABELS
 from jaxcheck.model.fix import Fix
+from jaxcheck.model.kinds import Severity
 from jaxcheck.model.report import Finding, Report
 
 from .attribution import attributed, provenance
@@ -126,7 +127,7 @@ class _Page:
             (front if leads else back).append(self.fix(fix, label, shown_at))
             back += self.paragraphs([fix.trial])
         body = [self.bullets(finding.gist), *front, _folded("Details and other fixes", back)]
-        if finding.severity == "note":
+        if finding.severity == Severity.NOTE:
             return tag("div", _folded(title, body), kind="finding note")
         return tag("div", tag("p", title), *body, kind=f"finding {finding.severity}")
 

@@ -6,6 +6,7 @@ import sys
 from typing import NamedTuple
 
 from jaxcheck.model.backends import LABELS
+from jaxcheck.model.kinds import Status
 from jaxcheck.model.report import Report
 
 from . import brief, full
@@ -70,7 +71,7 @@ def _backends(report: Report) -> list[Row]:
 
 def _choice(report: Report) -> list[Row]:
     rows = []
-    troubled = (b.name for b in report.backends if b.status != "ok")
+    troubled = (b.name for b in report.backends if b.status != Status.OK)
     if name := next((name for name in troubled if name not in report.absent), None):
         how = f'diagnose(backend = "{name}")' if report.snapshot.session else f"--backend {name}"
         rows += [Row(), Row(f"For causes and fixes, check one alone: {how}", 0, 2)]

@@ -10,7 +10,8 @@ from typing import Optional
 
 from jaxcheck.model.backends import BACKENDS
 from jaxcheck.model.fix import When
-from jaxcheck.model.report import FILE_SAYS, PASTED, REVEALED, TEXT_SAYS, Finding, Report
+from jaxcheck.model.kinds import Severity, Source, Status
+from jaxcheck.model.report import FILE_SAYS, TEXT_SAYS, Finding, Report
 
 from .facts import ABSENT, INCIDENTAL, facts_of, resting_on
 
@@ -47,10 +48,10 @@ def causes_of(reports: Mapping[str, Report]) -> tuple[SharedCause, ...]:
     having: dict[str, dict[str, Finding]] = {}
     for name, report in reports.items():
         for finding in report.findings:
-            if finding.severity != "note":
+            if finding.severity != Severity.NOTE:
                 having.setdefault(finding.id, {}).setdefault(name, finding)
     causes = (_cause(cause, findings, reports) for cause, findings in having.items())
-    return tuple(sorted(causes, key=lambda c: (c.severity != "error", -len(c.members))))
+    return tuple(sorted(causes, key=lambda c: (c.severity != Severity.ERROR, -len(c.members))))
 
 
 def _cause(
@@ -60,8 +61,8 @@ def _cause(
     advised: dict[tuple[str, str | None], list[str]] = {}
     for name, finding in findings.items():
         source = reports[name].from_file
-        quoted = source == "as-saved" or (source == "judged" and REVEALED in finding.evidence)
-        titles[TEXT_SAYS if source == PASTED else FILE_SAYS * quoted, finding.title] += 1
+        quoted = source == Source.AS_SAVED or (source == Source.JUDGED and finding.revealed)
+        titles[TEXT_SAYS if source == Source.PASTED else FILE_SAYS * quoted, finding.title] += 1
         useful = (fix for fix in finding.fixes if fix.verified is not False)
         if fix := min(useful, key=lambda fix: fix.when == When.CHECK, default=None):
             advised.setdefault((FILE_SAYS * quoted + fix.summary, fix.command), []).append(name)
@@ -70,7 +71,7 @@ def _cause(
     fixes = (Advice(tuple(names), *advice) for advice, names in advised.items())
     return SharedCause(
         cause,
-        "error" if any(f.severity == "error" for f in findings.values()) else "warning",
+        "error" if any(f.severity == Severity.ERROR for f in findings.values()) else "warning",
         says + title + ", or the like" * varies,
         tuple(findings),
         tuple(sorted(fixes, key=lambda fix: (not fix.command, -len(fix.members)))),
@@ -99,7 +100,7 @@ def _contrasts(
     inside = [name for name in cause.members if name in stated]
     outside = [name for name in stated if name not in cause.members]
     # Another fault may hide this one, so the healthy are the better yardstick.
-    outside = [name for name in outside if reports[name].status == "ok"] or outside
+    outside = [name for name in outside if reports[name].status == Status.OK] or outside
     if not inside or not outside:
         return
     for fact in dict.fromkeys(fact for name in (*inside, *outside) for fact in stated[name]):

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from jaxcheck.model.report import PASTED, Report
+from jaxcheck.model.kinds import Severity, Source
+from jaxcheck.model.report import Report
 from jaxcheck.model.snapshot import Host
 
 from .causes import Contrast, SharedCause, causes_of, contrasts_of
@@ -55,7 +56,7 @@ def compare(
     ordered = sorted(alike.values(), key=lambda names: -len(names))
     groups = []
     # A pasted report differs from the others by what it leaves out, so only findings make it odd.
-    comparable = all(report.from_file != PASTED for report in reports.values())
+    comparable = all(report.from_file != Source.PASTED for report in reports.values())
     for names in ordered:
         first = reports[names[0]]
         odd = len(names) < len(ordered[0])
@@ -86,4 +87,4 @@ def compare(
 
 
 def _ids(report: Report) -> tuple[str, ...]:
-    return tuple(finding.id for finding in report.findings if finding.severity != "note")
+    return tuple(finding.id for finding in report.findings if finding.severity != Severity.NOTE)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from jaxcheck.model.report import PASTED, Report
+from jaxcheck.model.kinds import Route, Severity, Source
+from jaxcheck.model.report import Report
 
 ABSENT = "(none)"
 # These differ between jobs that are alike, so they count only where a finding names them.
@@ -12,7 +13,7 @@ INCIDENTAL = re.compile(r"SLURM_.*|CUDA_VISIBLE_DEVICES|NVIDIA_VISIBLE_DEVICES|f
 
 
 def facts_of(report: Report) -> dict[str, str]:
-    if report.from_file == PASTED:
+    if report.from_file == Source.PASTED:
         return report.facts and {"backend": report.backend, **report.facts}  # 0.1.0 left JAX out
     snapshot = report.snapshot
     python, driver, session = snapshot.python, snapshot.driver, snapshot.session
@@ -41,7 +42,7 @@ def facts_of(report: Report) -> dict[str, str]:
         facts[package.name] = package.version + " (damaged)" * bool(package.damaged)
     for library in snapshot.libraries or ():
         file = library.loaded
-        own = library.through == "environment"
+        own = library.through == Route.ENVIRONMENT
         facts[library.soname] = file and (
             "the environment's own" if own else f"{file.path} {file.version or ''}".strip()
         )
@@ -55,5 +56,5 @@ def resting_on(fact: str, report: Report) -> list[str]:
         rf"(?<![\w-]){re.escape(word)}(?![\w-])",
         re.IGNORECASE if word.islower() and word != "jax" else 0,
     )
-    serious = (finding for finding in report.findings if finding.severity != "note")
+    serious = (finding for finding in report.findings if finding.severity != Severity.NOTE)
     return [f.id for f in serious if pattern.search(" ".join((f.title, *f.evidence)))]

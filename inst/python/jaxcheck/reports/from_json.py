@@ -12,25 +12,24 @@ from jaxcheck.fixes.plan import combine
 from jaxcheck.judge.backends import together
 from jaxcheck.judge.judging import judge
 from jaxcheck.model.backends import BACKENDS
-from jaxcheck.model.catalog import STAGES, entry_for
+from jaxcheck.model.catalog import entry_for
 from jaxcheck.model.codec import decode
 from jaxcheck.model.fix import ON_PACKAGES, Action, Do, Fix, When
+from jaxcheck.model.kinds import Device, Source, Status
 from jaxcheck.model.redaction import HIDDEN
 from jaxcheck.model.report import (
     FILE_SAYS,
-    PASTED,
-    REVEALED,
     Backend,
     Finding,
     Report,
-    Stage,
+    StageState,
     status_of,
 )
 from jaxcheck.model.snapshot import Snapshot
 from jaxcheck.model.variables import is_relevant
 from jaxcheck.records.remedies import best_first
 
-from .migrating import current_snapshot, has_two_verdicts
+from .migrating import current_finding, current_snapshot, has_two_verdicts
 from .sharing import OWN_LINE
 
 # The lines of R that jaxcheck writes whatever the facts are.
@@ -48,11 +47,11 @@ _OUR_PACKAGES = re.compile(
 
 
 def restored(data: dict[str, Any], judge_again: bool) -> Report:
-    saved = as_saved(data, "as-saved")
-    if data.get("from_file") == PASTED:  # it has no snapshot to judge
+    saved = as_saved(data, Source.AS_SAVED)
+    if data.get("from_file") == Source.PASTED:  # it has no snapshot to judge
         findings = tuple(replace(f, fixes=general_remedy(f.id)) for f in saved.findings)
         return replace(
-            saved, findings=findings, plan=None, choice=None, others=(), from_file=PASTED
+            saved, findings=findings, plan=None, choice=None, others=(), from_file=Source.PASTED
         )
     # Without a host, R wrote it alone, with no Python to collect facts. And no rule joins two
     # backends' verdicts any longer.
@@ -87,15 +86,10 @@ def _rebuilt(saved: Report, judge_again: bool) -> Report:
     return _merged(commands.judged, saved) if judge_again else saved
 
 
-def _one_of(value: str, allowed: Sequence[str]) -> str:
-    if value not in allowed:
-        raise ValueError(f"{value!r} is not one of {', '.join(allowed[:4])}")
-    return value
-
-
 def _snapshot(data: dict[str, Any]) -> Snapshot:
     snapshot = decode(Snapshot, current_snapshot(data))
-    _one_of(snapshot.backend, BACKENDS)
+    if snapshot.backend not in BACKENDS:
+        raise ValueError("its backend is not one")
     return snapshot
 
 
@@ -103,25 +97,19 @@ def _rows(data: dict[str, Any]) -> tuple[Backend, ...]:
     """These follow from the rest of a report, unless it has two verdicts."""
     stored = data["backends"][:3] if has_two_verdicts(data) else ()
     rows = tuple(decode(Backend, row) for row in stored)
-    for row in rows:
-        _one_of(row.name, BACKENDS)
-        _one_of(row.status, ("ok", "warning", "error"))
+    if any(row.name not in BACKENDS for row in rows):
+        raise ValueError("a backend is not one")
     return rows
 
 
-def as_saved(data: dict[str, Any], from_file: str | None) -> Report:
-    stages = tuple(decode(Stage, stage) for stage in data["stages"])
-    for stage in stages:
-        _one_of(stage.status, ("passed", "warning", "failed", "skipped"))
-    findings = tuple(decode(Finding, fields) for fields in data["findings"])
-    for finding in findings:
-        _one_of(finding.severity, ("error", "warning", "note"))
-        _one_of(finding.stage, STAGES)
+def as_saved(data: dict[str, Any], from_file: Source | None) -> Report:
+    stages = tuple(decode(StageState, stage) for stage in data["stages"])
+    findings = tuple(decode(Finding, current_finding(fields)) for fields in data["findings"])
     if not all(re.fullmatch(r"[a-z0-9-]{1,80}", finding.id) for finding in findings):
         raise ValueError("a finding's id is not one")
     return Report(
-        _one_of(data["status"], ("ok", "warning", "error")),
-        _one_of(data["device"], ("gpu", "cpu", "none", "unknown")),
+        Status(data["status"]),
+        Device(data["device"]),
         decode(str, data["summary"]),
         stages,
         findings,
@@ -145,7 +133,7 @@ class _Commands:
             session = replace(session, opening=opening)
         self.snapshot = replace(snapshot, session=session)
         judged = with_commands(replace(judge(snapshot), snapshot=self.snapshot))
-        self.judged = replace(judged, snapshot=snapshot, from_file="judged")
+        self.judged = replace(judged, snapshot=snapshot, from_file=Source.JUDGED)
         self.ours = {a for f in judged.findings for fix in f.fixes for a in fix.actions}
 
     def _is_data(self, action: Action) -> bool:
@@ -181,7 +169,7 @@ class _Commands:
 
 def _merged(judged: Report, saved: Report) -> Report:
     """Today's findings, with what only the saved trials could show."""
-    revealed = [f for f in saved.findings if REVEALED in f.evidence and entry_for(f.id)]
+    revealed = [f for f in saved.findings if f.revealed and entry_for(f.id)]
     waiting = [f for f in saved.findings if f not in revealed]
     findings = []
     for finding in judged.findings:

@@ -51,3 +51,12 @@ def _locks(stored: dict[str, Any]) -> dict[str, Any]:
         "started": started,
         "configured": configured if stored["jax_imported"] else {},
     }
+
+
+def current_finding(data: dict[str, Any]) -> dict[str, Any]:
+    """That a trial had revealed it was said only by its last line."""
+    evidence = data.get("evidence") or ()
+    if "revealed" in data or "This shows once the fixes above are applied." not in evidence:
+        return data
+    details = [*data.get("detail_evidence", ()), len(evidence) - 1]
+    return {**data, "revealed": True, "detail_evidence": details}

@@ -12,15 +12,15 @@ from typing import NamedTuple
 
 from jaxcheck.logs.stream import clean_lines
 from jaxcheck.model.backends import BACKENDS, LABELS
-from jaxcheck.model.catalog import STAGES, entry_for
+from jaxcheck.model.catalog import entry_for
+from jaxcheck.model.kinds import Device, Severity, Source, Stage, State, Status
 from jaxcheck.model.redaction import without_values
 from jaxcheck.model.report import (
     FILE_SAYS,
-    PASTED,
     TEXT_SAYS,
     Finding,
     Report,
-    Stage,
+    StageState,
     status_of,
 )
 from jaxcheck.model.snapshot import Host, Log, Snapshot
@@ -67,7 +67,7 @@ _VERDICT_ENDS = _loose(
     rf"\*\*|{_BLANK}|This comes from|For the details,"
     rf"|(?<=\.)(?:\s*\Z| (?:{_MARK}|-\s|{_FENCE}|{_SEVERITY}:))"
 )
-_STAGE = _loose(rf"{_MARK} (?:(?:Passed|Failed|Warning): )?(?:{'|'.join(STAGES)})\b")
+_STAGE = _loose(rf"{_MARK} (?:(?:Passed|Failed|Warning): )?(?:{'|'.join(Stage)})\b")
 _ID = re.compile(r"(?<=\s)\[([a-z0-9][a-z0-9\s-]{0,100})\](?!,\s+above)")
 _HEADING = re.compile(rf"(?<!\d\s){_MARK}|(?<!\S)jaxcheck:(?=\s)")  # the last is R's error
 _EVIDENCE_ENDS = _loose(rf"{_BLANK}|(?<!\S)(?:{_FIX}|{_JOINT}|{_FENCE}|</details>)")
@@ -172,25 +172,25 @@ def _read(text: str, verdict: re.Match[str] | None, offset: int) -> _Part | None
         ends = _VERDICT_ENDS.search(words) or re.search(r"(?<=\.)\s|\Z", words)
         summary = _quoted(html.unescape(words[: ends.start() if ends else None]))
         marked = _MARKS.get(verdict["mark"], "ok").replace("note", "ok")
-    findings.sort(key=lambda finding: finding.severity == "note")
+    findings.sort(key=lambda finding: finding.severity == Severity.NOTE)
     own = summary.rpartition(SECOND_VERDICT)[2]
     backend = next((name for name, label in LABELS.items() if label in own), "jax")
     report = Report(
-        max(marked, status_of(findings), key=_GRAVITY.index),
+        Status(max(marked, status_of(findings), key=_GRAVITY.index)),
         _device(own),
         summary,
-        tuple(Stage(name, "skipped", "not read from a pasted report") for name in STAGES),
+        tuple(StageState(name, State.SKIPPED, "not read from a pasted report") for name in Stage),
         tuple(findings),
         Snapshot(host=Host(system=""), log=Log(), backend=backend),
-        from_file=PASTED,
+        from_file=Source.PASTED,
         facts=facts,
     )
     return _Part(report, end)
 
 
-def _device(verdict: str) -> str:
+def _device(verdict: str) -> Device:
     where = re.search(r" on the (GPU|CPU)\b| not start\b|, which is not installed", verdict)
-    return "unknown" if not where else (where[1] or "none").lower()
+    return Device((where[1] or "none").lower()) if where else Device.UNKNOWN
 
 
 def _quoted(text: str) -> str:
@@ -199,9 +199,9 @@ def _quoted(text: str) -> str:
 
 def _finding(name: str, severity: str, title: str, evidence: list[str]) -> Finding:
     entry = entry_for(name)
-    stage = entry.stage if entry else STAGES[0]
+    stage = entry.stage if entry else Stage.SESSION
     lines = tuple(without_values(line.strip()) for line in evidence if line.strip())
-    return Finding(name, severity, stage, _quoted(title), lines, general_remedy(name))
+    return Finding(name, Severity(severity), stage, _quoted(title), lines, general_remedy(name))
 
 
 def _is_id(name: str, sure: bool) -> bool:

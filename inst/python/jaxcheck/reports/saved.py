@@ -14,6 +14,7 @@ from jaxcheck.judge.judging import judge
 from jaxcheck.logs.reading import snapshot_of
 from jaxcheck.logs.stream import clean_lines, excerpt, text_chunks
 from jaxcheck.model.errors import UsageError
+from jaxcheck.model.kinds import Severity, Status
 from jaxcheck.model.quoting import printable
 from jaxcheck.model.report import SCHEMA, TEXT_SAYS, Report, status_of
 
@@ -30,7 +31,9 @@ def report_of_text(file: IO[bytes], name: str) -> Report:
         return read_chunks(chunks, name)
     text = excerpt(chunks)
     pasted = find_report(text)
-    if pasted and pasted.report.status == "error":  # found on the machine, so better than a guess
+    if (
+        pasted and pasted.report.status == Status.ERROR
+    ):  # found on the machine, so better than a guess
         return pasted.report
     of_log = with_commands(judge(snapshot_of(clean_lines(pasted.rest if pasted else text))))
     return _joined(pasted.report, of_log) if pasted else of_log
@@ -39,11 +42,11 @@ def report_of_text(file: IO[bytes], name: str) -> Report:
 def _joined(pasted: Report, of_log: Report) -> Report:
     """A report with no error does not excuse a failure that stands beside it."""
     known = {finding.id for finding in pasted.findings}
-    if all(f.severity == "note" or f.id in known for f in of_log.findings):
+    if all(f.severity == Severity.NOTE or f.id in known for f in of_log.findings):
         return pasted
     quoted = (replace(f, title=TEXT_SAYS + f.title) for f in pasted.findings)
     own = (finding for finding in of_log.findings if finding.id not in known)
-    findings = sorted((*own, *quoted), key=lambda finding: finding.severity == "note")
+    findings = sorted((*own, *quoted), key=lambda finding: finding.severity == Severity.NOTE)
     return replace(of_log, status=status_of(findings), findings=tuple(findings))
 
 

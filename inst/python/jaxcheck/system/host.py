@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from jaxcheck.model.shells import SHELLS, Shell, shell_of
-from jaxcheck.model.snapshot import Host
+from jaxcheck.model.snapshot import Container, Host, InSlurm
 from jaxcheck.model.subject import Subject, home_in
 
 from .files import programs, read_text
@@ -53,7 +53,7 @@ def collect_host(subject: Subject) -> Host:
     )
 
 
-def _slurm(env: Mapping[str, str], tools: Sequence[str]) -> str | None:
+def _slurm(env: Mapping[str, str], tools: Sequence[str]) -> InSlurm | None:
     if "SLURM_JOB_ID" in env:
         in_salloc = "SLURM_SUBMIT_HOST" in env and "SLURMD_NODENAME" not in env
         return "allocation" if in_salloc else "job"
@@ -89,9 +89,9 @@ def users_shell(subject: Subject) -> Shell:
     return SHELLS[shell_of("Windows" if os.name == "nt" else "", subject.env.get("SHELL", ""))]
 
 
-def _container(subject: Subject) -> str | None:
+def _container(subject: Subject) -> Container | None:
     env = subject.env
-    signs = {
+    signs: dict[Container, bool] = {
         "apptainer": "APPTAINER_CONTAINER" in env
         or "SINGULARITY_CONTAINER" in env
         or os.path.isdir("/.singularity.d"),

@@ -9,6 +9,7 @@ from jaxcheck.collect.machine import collect
 from jaxcheck.frameworks.keras.choice import uses_keras
 from jaxcheck.frameworks.table import case_of
 from jaxcheck.judge.judging import judge
+from jaxcheck.model.kinds import Device, Status
 from jaxcheck.model.opening import Opening
 from jaxcheck.model.report import Report
 from jaxcheck.model.snapshot import Default, Snapshot
@@ -23,7 +24,7 @@ def with_default(
     if not (session and session.assumes and uses_keras(case_of(snapshot))) or subject.last_step:
         return snapshot
     assumed = judge(snapshot)
-    if assumed.device not in ("gpu", "cpu"):
+    if assumed.device not in (Device.GPU, Device.CPU):
         return snapshot
     own = session.opening if session.own_opening else ()
     plain = replace(session, opening=(*own, *Opening().lines()), assumes=False)
@@ -31,12 +32,12 @@ def with_default(
         plain = subject.unchosen
     subject = replace(subject, session=plain, python=plain.chosen)
     report = judge(collect(subject, snapshot.options, children, progress))
-    if report.device != "unknown" and _merit(report) >= _merit(assumed):
+    if report.device != Device.UNKNOWN and _merit(report) >= _merit(assumed):
         return snapshot
     cause = next((finding.title for finding in report.findings), "")
     return replace(snapshot, default=Default(report.backend, report.device, cause))
 
 
 def _merit(report: Report) -> tuple[bool, ...]:
-    gets_gpu = report.device == "gpu" and case_of(report.snapshot).wants_gpu
-    return report.device != "none", gets_gpu, report.status != "error"
+    gets_gpu = report.device == Device.GPU and case_of(report.snapshot).wants_gpu
+    return report.device != Device.NONE, gets_gpu, report.status != Status.ERROR

@@ -16,9 +16,10 @@ from jaxcheck.fixes.plan import combine
 from jaxcheck.frameworks.table import case_of
 from jaxcheck.judge.judging import Judgement, weigh
 from jaxcheck.judge.symptoms import describe_step
-from jaxcheck.model.fix import Do, Fix, When
+from jaxcheck.model.fix import Fix, When
+from jaxcheck.model.kinds import Outcome, Setter, Severity, Stage, State
 from jaxcheck.model.opening import after_restart
-from jaxcheck.model.report import REVEALED, Finding, Report, status_of
+from jaxcheck.model.report import Finding, Report, status_of
 from jaxcheck.model.snapshot import Snapshot
 from jaxcheck.model.steps import OPERATIONS, RUNNING, Step
 from jaxcheck.model.subject import Subject
@@ -44,7 +45,13 @@ class Attempt(NamedTuple):
 
 
 def _key(finding: Finding | Hypothesis) -> Key:
-    return finding.id, finding.title if finding.severity != "note" else ""
+    return finding.id, finding.title if finding.severity != Severity.NOTE else ""
+
+
+def _revealed(finding: Finding) -> Finding:
+    evidence = (*finding.evidence, "This shows once the fixes above are applied.")
+    details = (*finding.detail_evidence, len(finding.evidence))
+    return replace(finding, evidence=evidence, detail_evidence=details, revealed=True)
 
 
 def spelt(judgement: Judgement) -> Judgement:
@@ -67,7 +74,7 @@ def _failed_step(snapshot: Snapshot) -> Step | None:
 def _opened_again(subject: Subject, before: Snapshot) -> Subject:
     """A script is run again from its top, so what keras3 has set in this session is set again."""
     session, fraction = subject.session, case_of(before).variable(FRACTION)
-    by_keras3 = fraction and any(origin.kind == "keras3" for origin in fraction.origins)
+    by_keras3 = fraction and any(origin.kind == Setter.KERAS3 for origin in fraction.origins)
     if session is None or session.opening or session.locks or not by_keras3:
         return subject
     lines = after_restart(session, subject.env.get("KERAS_BACKEND")).lines()
@@ -97,14 +104,14 @@ class Trials:
             while self._advance():
                 pass
         findings = [self._with_results(key, finding) for key, finding in self.findings.items()]
-        findings.sort(key=lambda finding: finding.severity == "note")
+        findings.sort(key=lambda finding: finding.severity == Severity.NOTE)
         report = self.original
         plan = None
         if self.adopted[1:]:
             verified = all(self._verified(attempt) for attempt in self.adopted) or None
             plan = combine([(attempt.fix, attempt.before.snapshot) for attempt in self.adopted])
             trial = f"Tried together: {_outcome(self.current)}."
-            plan = replace(plan, verified=verified, trial=trial, summary=_introduced(plan))
+            plan = replace(plan, verified=verified, trial=trial)
         limit = f" jaxcheck stopped looking after {TRIAL_LIMIT} test runs."
         summary = report.summary + limit * (self.count >= TRIAL_LIMIT)
         return replace(
@@ -123,7 +130,7 @@ class Trials:
         self._note_findings()
         for finding, cause in zip(self.current.findings, self.hypotheses):
             key = _key(finding)
-            if finding.severity == "note" or key in self.attempts:
+            if finding.severity == Severity.NOTE or key in self.attempts:
                 continue
             self.attempts[key] = []
             fixes = [fix for fix in finding.fixes if can_try(fix, self.subject)]
@@ -139,17 +146,22 @@ class Trials:
 
     def _note_findings(self) -> None:
         for finding in self.current.findings:
-            key, stale = _key(finding), self.adopted and finding.severity == "note"
+            key, stale = _key(finding), self.adopted and finding.severity == Severity.NOTE
             if key not in self.findings and not stale:
-                extra = () if key in map(_key, self.original.findings) else (REVEALED,)
-                self.findings[key] = replace(finding, evidence=(*finding.evidence, *extra))
+                is_new = key not in map(_key, self.original.findings)
+                self.findings[key] = _revealed(finding) if is_new else finding
 
     def _try(self, finding: Hypothesis, fix: Fix, is_spare: bool) -> Attempt:
         """The fix that is kept must run to the end, to show what lies beneath. A spare need not."""
         before = self.current
         subject = enact(fix, _opened_again(self.subject, before.snapshot))
         step = _failed_step(before.snapshot)
-        if is_spare and step in RUNNING and step in finding.breaks and finding.severity == "error":
+        if (
+            is_spare
+            and step in RUNNING
+            and step in finding.breaks
+            and finding.severity == Severity.ERROR
+        ):
             subject = replace(subject, last_step=step)
         same_python = subject.python == self.subject.python  # another may have other frameworks
         backend = backend_selected(fix) or (before.backend if same_python else None)
@@ -161,15 +173,17 @@ class Trials:
         else:
             # The same fault under another name is no cure: memory that is still overcommitted.
             new = {
-                _key(f) for f in after.findings if f.stage == finding.stage and f.severity != "note"
+                _key(f)
+                for f in after.findings
+                if f.stage == finding.stage and f.severity != Severity.NOTE
             }
             old = {_key(f) for f in before.findings}
-            remains = _key(finding) in new or (finding.stage == "memory" and bool(new - old))
-        passed = {stage.name for stage in before.stages if stage.status == "passed"}
+            remains = _key(finding) in new or (finding.stage == Stage.MEMORY and bool(new - old))
+        passed = {stage.name for stage in before.stages if stage.status == State.PASSED}
         is_another = (before.snapshot.python, before.backend) != (snapshot.python, after.backend)
         if case_of(before.snapshot).fell_back or is_another:
             passed &= {"session", "python"}  # the rest was never put to the test
-        broke = any(stage.name in passed and stage.status == "failed" for stage in after.stages)
+        broke = any(stage.name in passed and stage.status == State.FAILED for stage in after.stages)
         return Attempt(fix, finding, before, judgement, not remains and not broke)
 
     def _collect(self, subject: Subject, backend: str | None) -> Snapshot:
@@ -192,7 +206,7 @@ class Trials:
         open_causes = (h for h in self.hypotheses if h.basis is not Basis.FACTS)
         symptom = next((h for h in open_causes if h.id != "session-locked-on-cpu"), None)
         failure = case_of(snapshot).failure
-        slow = failure and failure.outcome == "timeout"  # each trial would wait as long again
+        slow = failure and failure.outcome == Outcome.TIMEOUT  # each trial would wait as long again
         if symptom is None or step is None or slow or snapshot.bisection:
             return False
         aim = aim_of(snapshot)
@@ -220,8 +234,12 @@ class Trials:
         if not attempt.cleared:
             return False
         step, cause = _failed_step(attempt.before.snapshot), attempt.cause
-        if step is None or cause.severity != "error" or (cause.breaks and step not in cause.breaks):
-            step = Step.KERAS if cause.stage == "keras" else Step.BACKEND
+        if (
+            step is None
+            or cause.severity != Severity.ERROR
+            or (cause.breaks and step not in cause.breaks)
+        ):
+            step = Step.KERAS if cause.stage == Stage.KERAS else Step.BACKEND
         ends = [attempt.after.report, *([self.current] if attempt in self.adopted else [])]
         return any(_passes(report.snapshot, step) for report in ends) or None
 
@@ -245,7 +263,7 @@ class Trials:
         how = " with the other fixes" if later or attempt.before is not self.original else ""
         how += " in a restarted R" if attempt.fix.when != When.NOW else ""
         account = f"Tried{how}: {_outcome(report)}."
-        if finding.stage == "memory" and attempt.cleared and after.backend == "jax":
+        if finding.stage == Stage.MEMORY and attempt.cleared and after.backend == "jax":
             case = case_of(after.snapshot)
             values = [
                 f"{n}={case.value(n)}"
@@ -257,12 +275,6 @@ class Trials:
                 "is then enough is calculated: a test run never reserves it."
             )
         return account
-
-
-def _introduced(plan: Fix) -> str:
-    in_script = any(action.kind == Do.OPENING for action in plan.actions)
-    caution = " Start your script with them, or its own first lines will undo them." * in_script
-    return plan.summary.replace("Paste this.", f"Make all of these changes together.{caution}")
 
 
 def _outcome(report: Report) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from jaxcheck.cuda.needs import Needs
 from jaxcheck.cuda.releases import EXCLUDED_PTXAS, OLDEST_PTXAS
+from jaxcheck.model.kinds import Route
 from jaxcheck.model.snapshot import Compiler, Interpreter, LibraryFile
 from jaxcheck.model.versions import older
 from jaxcheck.system.children import Children
@@ -34,20 +35,20 @@ def collect_compiler(
         for site in python.search_path
     ]
     wheels = [root for root in wheels if os.path.isdir(root)]
-    first = [(root, "environment") for root in wheels]
+    first = [(root, Route.ENVIRONMENT) for root in wheels]
     flag = re.search(r"--xla_gpu_cuda_data_dir=['\"]?([^\s'\"]+)", env.get("XLA_FLAGS", ""))
     if "CUDA_ROOT" in env and build.obeys_cuda_root:
-        first = [(env["CUDA_ROOT"], "CUDA_ROOT")]
+        first = [(env["CUDA_ROOT"], Route.CUDA_ROOT)]
     elif flag and not wheels:
-        first = [(flag[1], "XLA_FLAGS")]
-    last = [(root, "system") for root in SYSTEM_ROOTS]
-    last += [(root, "environment") for root in (*wheels, python.prefix)]
+        first = [(flag[1], Route.XLA_FLAGS)]
+    last = [(root, Route.SYSTEM) for root in SYSTEM_ROOTS]
+    last += [(root, Route.ENVIRONMENT) for root in (*wheels, python.prefix)]
 
-    def binaries(roots: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    def binaries(roots: list[tuple[str, Route]]) -> list[tuple[str, Route]]:
         return [(os.path.join(root, "bin", "ptxas"), through) for root, through in roots]
 
-    on_path = [(path, "PATH") for path in programs("ptxas", env.get("PATH", ""))]
-    owned = (ask(path) for path, through in binaries(last) if through == "environment")
+    on_path = [(path, Route.PATH) for path in programs("ptxas", env.get("PATH", ""))]
+    owned = (ask(path) for path, through in binaries(last) if through == Route.ENVIRONMENT)
     own = next(filter(None, owned), None)
     devices = (os.path.join(root, LIBDEVICE) for root, _ in (*first, *last))
     libdevice = next(filter(os.path.isfile, devices), None)

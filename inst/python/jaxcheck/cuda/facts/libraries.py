@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from jaxcheck.cuda import releases
-from jaxcheck.cuda.needs import Needs
+from jaxcheck.cuda.needs import Needs, Packaging
+from jaxcheck.model.kinds import Route
 from jaxcheck.model.snapshot import Installation, Interpreter, Library, LibraryFile
 from jaxcheck.model.subject import LOADER_VARIABLES
 from jaxcheck.model.variables import entries_of
@@ -34,7 +35,7 @@ def resolve_driver_library(loader: Loader) -> Library:
         return Library(soname, nearby=tuple(filter(os.path.exists, copies)))
     through, entry = _route(path, loader)
     library = Library(soname, LibraryFile(path, _version_in_name(path)), through, entry)
-    if through == "system":
+    if through == Route.SYSTEM:
         return library
     unaided = loader.subject.relaunched(dict.fromkeys(LOADER_VARIABLES))
     bare = Loader(loader.program, unaided, loader.children, loader.seconds)
@@ -135,12 +136,13 @@ class Resolver:
         if path is None:
             return Library(soname, own=own, nearby=self._nearby(soname))
         if own and same_file(path, own.path):
-            loaded, through, entry = own, "environment", None
+            loaded, through, entry = own, Route.ENVIRONMENT, None
         else:
             loaded = LibraryFile(path, self._version(path, soname))
             through, entry = _route(path, self.loader)
-            if through != "LD_PRELOAD" and any(same_file(path, other) for other in earlier):
-                through, entry = "loaded-earlier", entry if through == "LD_LIBRARY_PATH" else None
+            if through != Route.LD_PRELOAD and any(same_file(path, other) for other in earlier):
+                entry = entry if through == Route.LD_LIBRARY_PATH else None
+                through = Route.LOADED_EARLIER
 
         def is_stale(copy: str) -> bool:
             if own is None or same_file(copy, own.path):
@@ -168,7 +170,7 @@ class Resolver:
         folders = (f"cu{self.build.major}", self.sonames[soname].folder)
         sites = self.python.search_path
         paths = [os.path.join(s, "nvidia", f, "lib", soname) for s in sites for f in folders]
-        if self.build.kind == "conda":
+        if self.build.kind == Packaging.CONDA:
             paths.append(os.path.join(self.python.prefix, "lib", soname))
         return next(filter(os.path.exists, paths), None)
 
@@ -199,17 +201,17 @@ class Resolver:
         return tuple(sorted(p for p in found if wanted.fullmatch(os.path.basename(p))))[:8]
 
 
-def _route(path: str, loader: Loader) -> tuple[str, str | None]:
+def _route(path: str, loader: Loader) -> tuple[Route, str | None]:
     """The user's variable and entry through which the loader reached a file."""
     subject = loader.subject
     for entry in entries_of("LD_PRELOAD", subject.launch_env.get("LD_PRELOAD", "")):
         if same_file(os.path.join(subject.cwd, entry), path):
-            return "LD_PRELOAD", entry
+            return Route.LD_PRELOAD, entry
     for entry in entries_of("LD_LIBRARY_PATH", loader.subject.loader_path()):
         if same_file(os.path.join(subject.cwd, entry), os.path.dirname(path)):
             by_r = subject.session and entry in subject.session.r_loader_path
-            return ("R", entry) if by_r else ("LD_LIBRARY_PATH", entry)
-    return "system", None
+            return Route.R if by_r else Route.LD_LIBRARY_PATH, entry
+    return Route.SYSTEM, None
 
 
 def _next_entries(

@@ -13,6 +13,7 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.drivers import MODULES, driver_fix, driver_limits, unfit_driver
 from jaxcheck.model.backends import CPU_ONLY
 from jaxcheck.model.fix import Fix
+from jaxcheck.model.kinds import Device, Stage
 from jaxcheck.model.steps import RUNNING, Step
 from jaxcheck.records.hypothesis import Hypothesis, propose, rule
 from jaxcheck.records.remedies import longer_wait, search_too, shell_fix
@@ -40,7 +41,7 @@ def _silent_driver(case: Case) -> Hypothesis | None:
         *silent,
         *fixes,
         breaks=(Step.BACKEND,),
-        device="unknown",
+        device=Device.UNKNOWN,
         hides=("nvidia-smi-failed", "python-choice-failed"),
     )
 
@@ -182,7 +183,7 @@ def _driver_files(case: Case) -> Hypothesis | None:
     return None
 
 
-@rule("driver", for_gpu=True)
+@rule(Stage.DRIVER, for_gpu=True)
 def gpu_is_reachable(case: Case) -> Iterator[Hypothesis]:
     started = case.driver.init and case.driver.init.uuids and case.driver.device_files
     if not case.wants_cuda or case.later or case.snapshot.driver is None or started:
@@ -212,7 +213,7 @@ def gpu_is_reachable(case: Case) -> Iterator[Hypothesis]:
         yield replace(found, breaks=(Step.BACKEND,), device=device, hides=hides)
 
 
-@rule("driver", for_gpu=True)
+@rule(Stage.DRIVER, for_gpu=True)
 def jetson_has_its_own_build(case: Case) -> Iterator[Hypothesis]:
     """Source: jax-ml/jax#40492, and bitsandbytes-foundation/bitsandbytes#1941."""
     unfit = case.has_cuda_wheels or not case.build
@@ -226,6 +227,6 @@ def jetson_has_its_own_build(case: Case) -> Iterator[Hypothesis]:
                 'Or stay on the CPU, and expect "cpu".'
             ),
             breaks=RUNNING,
-            device="unknown" if case.build else "cpu",
+            device=Device.UNKNOWN if case.build else Device.CPU,
             hides=(*CPU_ONLY, "managed-env-cpu-only", "driver-too-old", "gpu-code-missing"),
         )

@@ -8,6 +8,7 @@ from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.visibility import hides_any_gpu
 from jaxcheck.model.fix import Fix
+from jaxcheck.model.kinds import Severity, Stage
 from jaxcheck.model.variables import VISIBLE_DEVICES
 from jaxcheck.records.hypothesis import About, Hypothesis, propose, rule
 from jaxcheck.records.remedies import shell_fix
@@ -52,7 +53,7 @@ def out_of_reach(case: Case) -> Hypothesis | None:
     return None
 
 
-@rule("driver")
+@rule(Stage.DRIVER)
 def job_asked_for_a_gpu(case: Case) -> Iterator[Hypothesis]:
     """Where nothing fails: the framework takes the CPU, or a GPU that is meant for other jobs.
 
@@ -76,6 +77,6 @@ def job_asked_for_a_gpu(case: Case) -> Iterator[Hypothesis]:
         *evidence,
         _ASK,
         *otherwise,
-        severity="error" if case.wants_gpu else "warning",
+        severity=Severity.ERROR if case.wants_gpu else Severity.WARNING,
         about=About(choice=True),
     )

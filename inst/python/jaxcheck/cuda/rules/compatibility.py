@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from jaxcheck.cuda import gpus, releases
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.drivers import driver_fix, driver_limits, unfit_driver
-from jaxcheck.cuda.needs import Needs
+from jaxcheck.cuda.needs import Needs, Packaging
 from jaxcheck.cuda.releases import driver_is_too_old
 from jaxcheck.cuda.signatures import NEW_ARCHITECTURE, NO_KERNEL, OF_CUDNN, SLOW_TO_COMPILE
 from jaxcheck.cuda.wheels import holders_of, upgrade_wheels, uses_wheels
 from jaxcheck.model.fix import Fix
+from jaxcheck.model.kinds import Device, Outcome, Route, Severity, Stage
 from jaxcheck.model.snapshot import Gpu
 from jaxcheck.model.steps import FROM_BACKEND, ON_DEVICE, RUNNING, Step
 from jaxcheck.model.versions import at_least, older, release, shorten
@@ -45,14 +46,14 @@ def toolkit_parts(case: Case) -> dict[str, tuple[str, str]]:
         version = case.installed.version(name)
         if not stem and not build.compiles:
             continue
-        if version and (library is None or library.through in ("", "environment")):
+        if version and (library is None or library.through in ("", Route.ENVIRONMENT)):
             parts[name] = (name, version)
         elif file and file.version:
             parts[name] = (file.path, file.version)
     return parts
 
 
-@rule("driver", for_gpu=True)
+@rule(Stage.DRIVER, for_gpu=True)
 def target_driver_has_the_gpu(case: Case) -> Iterator[Hypothesis]:
     version = case.options.target_driver
     named = {gpus.generation_of(g.capability): g.name for g in case.target_gpus or case.judged_gpus}
@@ -64,7 +65,7 @@ def target_driver_has_the_gpu(case: Case) -> Iterator[Hypothesis]:
             yield found
 
 
-@rule("driver", for_gpu=True)
+@rule(Stage.DRIVER, for_gpu=True)
 def driver_runs_this_cuda(case: Case) -> Iterator[Hypothesis]:
     build = case.gpu_build
     if build is None or (build.major > 11 and case.gpus_are_obsolete and case.judged_gpus):
@@ -100,14 +101,14 @@ def driver_runs_this_cuda(case: Case) -> Iterator[Hypothesis]:
             f"Driver {driver.version}{ceiling}.",
             *fixes,
             breaks=RUNNING,
-            device="none" if build.raises_on_old_driver else case.fallback,
+            device=Device.NONE if build.raises_on_old_driver else case.fallback,
             about=About(target=driver.is_target),
             # The other build that it is told to install brings other libraries.
-            hides=_OF_THIS_BUILD if build.kind == "wheels" and other else (),
+            hides=_OF_THIS_BUILD if build.kind == Packaging.WHEELS and other else (),
         )
 
 
-@rule("driver", for_gpu=True)
+@rule(Stage.DRIVER, for_gpu=True)
 def driver_reads_cuda11_code(case: Case) -> Iterator[Hypothesis]:
     build, compiler = case.gpu_build, case.snapshot.compiler
     ptxas = compiler.ptxas if compiler else None
@@ -121,7 +122,7 @@ def driver_reads_cuda11_code(case: Case) -> Iterator[Hypothesis]:
             f"{case.driver_cuda}.",
             'Old JAX releases can then fail with "no kernel image is available".',
             Fix(" ".join((fix, *driver_limits(case)))),
-            severity="note",
+            severity=Severity.NOTE,
             breaks=ON_DEVICE,
             hint=NO_KERNEL,
         )
@@ -132,7 +133,7 @@ def _oldest_capability(build: Needs, cuda: releases.Major) -> str:
     return oldest or build.oldest_capability or cuda.oldest_capability
 
 
-@rule("driver", for_gpu=True)
+@rule(Stage.DRIVER, for_gpu=True)
 def build_has_code_for_the_gpu(case: Case) -> Iterator[Hypothesis]:
     build = case.gpu_build
     for gpu in case.judged_gpus:
@@ -151,7 +152,7 @@ def build_has_code_for_the_gpu(case: Case) -> Iterator[Hypothesis]:
         if by_ptx:
             wait = "Let the first run take its time: the driver keeps the result."
             fixes = [Fix(f"{wait} Or take another backend.")]
-            if case.failure and case.failure.outcome == "timeout":
+            if case.failure and case.failure.outcome == Outcome.TIMEOUT:
                 fixes.append(longer_wait(case))
         yield propose(
             "gpu-code-missing",
@@ -160,7 +161,7 @@ def build_has_code_for_the_gpu(case: Case) -> Iterator[Hypothesis]:
             f"{listed(build.architectures, 9)}.",
             effect,
             *fixes,
-            severity="warning" if by_ptx else "error",
+            severity=Severity.WARNING if by_ptx else Severity.ERROR,
             breaks=FROM_BACKEND,
             hint=SLOW_TO_COMPILE if by_ptx else NEW_ARCHITECTURE,
             hides=() if by_ptx else ("gpu-too-new",),
@@ -168,7 +169,7 @@ def build_has_code_for_the_gpu(case: Case) -> Iterator[Hypothesis]:
         )
 
 
-@rule("driver", for_gpu=True)
+@rule(Stage.DRIVER, for_gpu=True)
 def gpu_is_not_too_old(case: Case) -> Iterator[Hypothesis]:
     build = case.gpu_build
     needs = releases.MAJORS.get(build.major) if build else None
@@ -200,14 +201,14 @@ def gpu_is_not_too_old(case: Case) -> Iterator[Hypothesis]:
                 f"{_named(gpu)}. Users report that cuDNN after {last} needs 7.5; this is "
                 f"{shorten(cudnn_version)}.",
                 install(case, summary, f"nvidia-cudnn-cu12=={last}.*"),
-                severity="warning",
+                severity=Severity.WARNING,
                 breaks=(Step.CONVOLUTION,),
                 hint=OF_CUDNN,
                 about=about,
             )
 
 
-@rule("driver", for_gpu=True)
+@rule(Stage.DRIVER, for_gpu=True)
 def gpu_is_not_too_new(case: Case) -> Iterator[Hypothesis]:
     build = case.gpu_build
     for gpu in case.judged_gpus:
@@ -238,7 +239,7 @@ def gpu_is_not_too_new(case: Case) -> Iterator[Hypothesis]:
             f"{case.label} does not check this: it starts, then fails when it compiles or computes."
         )
         fixes = upgrade_wheels(case, *_raised(case, first, family))
-        pinned = build.kind == "wheels"  # to the releases that it was built with
+        pinned = build.kind == Packaging.WHEELS  # to the releases that it was built with
         if other_major or old_build or pinned or not uses_wheels(case):
             major = max(release(first)[0], build.major, 12)
             fixes = (
@@ -250,7 +251,7 @@ def gpu_is_not_too_new(case: Case) -> Iterator[Hypothesis]:
             f"CUDA{'' if behind or other_major else ' plugin'}",
             *evidence,
             *fixes,
-            severity="error" if behind or other_major else "warning",
+            severity=Severity.ERROR if behind or other_major else Severity.WARNING,
             breaks=RUNNING,
             hint=NEW_ARCHITECTURE,
             hides=("wheel-too-old", "ptxas-unfit") if behind or other_major else (),

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 
 from jaxcheck.cuda import gpus
 from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.needs import Packaging
 from jaxcheck.cuda.releases import FIRST_SOUND_PTXAS
 from jaxcheck.cuda.signatures import OF_COMPILER, OF_PTXAS
 from jaxcheck.model.fix import Action, Do, Fix
+from jaxcheck.model.kinds import Route, Severity, Stage
 from jaxcheck.model.snapshot import Gpu
 from jaxcheck.model.steps import FROM_BACKEND, RUNNING, Step
 from jaxcheck.model.versions import older, release, shorten
@@ -20,13 +22,13 @@ from jaxcheck.records.wording import Detail, setting, versioned, who_set
 
 def _install_compiler(case: Case) -> Fix:
     build, summary = case.build, "Install NVIDIA's compiler into the environment."
-    if build and build.kind == "conda":
+    if build and build.kind == Packaging.CONDA:
         return package_fix(case, summary, Action(Do.CONDA, values=("cuda-nvcc",)))
     floor = f">={FIRST_SOUND_PTXAS}" if case.major == 12 else ""
     return install(case, summary, case.wheel("nvidia-cuda-nvcc") + floor)
 
 
-@rule("libraries", for_gpu=True)
+@rule(Stage.LIBRARIES, for_gpu=True)
 def compiler_is_present(case: Case) -> Iterator[Hypothesis]:
     compiler = case.snapshot.compiler
     if compiler is None or case.gpu_build is None:
@@ -49,7 +51,7 @@ def compiler_is_present(case: Case) -> Iterator[Hypothesis]:
         f"NVIDIA's {name} cannot be found",
         *evidence,
         *fixes,
-        severity="warning",
+        severity=Severity.WARNING,
         # TensorFlow compiles nothing before that.
         breaks=(Step.KERAS,) if case.backend == "tensorflow" else FROM_BACKEND,
         hint=OF_COMPILER,
@@ -65,26 +67,26 @@ def _misfit(gpu: Gpu, ptxas: str | None) -> str | None:
     return None
 
 
-@rule("libraries", for_gpu=True)
+@rule(Stage.LIBRARIES, for_gpu=True)
 def compiler_is_recent(case: Case) -> Iterator[Hypothesis]:
     compiler, build = case.snapshot.compiler, case.gpu_build
     ptxas = compiler.ptxas if compiler else None
     if compiler is None or ptxas is None or build is None or build.major < 12:
         return
     if (
-        compiler.through == "environment"
-        and build.kind in ("plugin", "wheels")
+        compiler.through == Route.ENVIRONMENT
+        and build.kind in (Packaging.PLUGIN, Packaging.WHEELS)
         and release(ptxas.version)[0] in build.majors
     ):
         return  # the wheel's version is judged with the other wheels
     misfits = {gpu: why for gpu in case.judged_gpus if (why := _misfit(gpu, ptxas.version))}
     if misfits:
-        severity, why = "error", " ".join(misfits.values())
+        severity, why = Severity.ERROR, " ".join(misfits.values())
     elif older(ptxas.version, str(build.major)):
-        severity, why = "error", f"{case.label} here is built for CUDA {build.major}."
+        severity, why = Severity.ERROR, f"{case.label} here is built for CUDA {build.major}."
     elif older(ptxas.version, build.oldest_ptxas):
         severity, why = (
-            "warning",
+            Severity.WARNING,
             f"{case.label} asks for {FIRST_SOUND_PTXAS} or later; older ones compile some "
             "operations "
             "wrongly.",

@@ -10,6 +10,7 @@ from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case, JudgedDriver
 from jaxcheck.cuda.drivers import driver_fix
 from jaxcheck.model.fix import Fix
+from jaxcheck.model.kinds import Severity, Stage
 from jaxcheck.model.versions import at_least, compare
 from jaxcheck.records.hypothesis import About, Hypothesis, propose, rule
 from jaxcheck.records.without_root import root_fix
@@ -129,7 +130,7 @@ def _is_geforce(case: Case) -> bool | None:
     return False if names and "TARGET GPU" not in names else None
 
 
-@rule("driver", for_gpu=True)
+@rule(Stage.DRIVER, for_gpu=True)
 def image_starts_on_the_target(case: Case) -> Iterator[Hypothesis]:
     requirement = case.value(REQUIRE)
     cuda = re.search(r"(?:^| )cuda>=([\d.]+)(?: |$)", requirement)
@@ -154,12 +155,16 @@ def image_starts_on_the_target(case: Case) -> Iterator[Hypothesis]:
             "own. Or add `ENV NVIDIA_DISABLE_REQUIRE=1` to the Dockerfile."
         ),
         driver_fix(case, f"Upgrade the host to {needs} or later.", str(branch) if branch else None),
-        severity="note" if target is None else "error" if admitted is False else "warning",
+        severity=Severity.NOTE
+        if target is None
+        else Severity.ERROR
+        if admitted is False
+        else Severity.WARNING,
         about=About(target=True),
     )
 
 
-@rule("driver")
+@rule(Stage.DRIVER)
 def docker_can_pass_gpus(case: Case) -> Iterator[Hypothesis]:
     host = case.host
     on_bare_host = case.on_linux and not host.container and not host.wsl
@@ -171,5 +176,5 @@ def docker_can_pass_gpus(case: Case) -> Iterator[Hypothesis]:
             "Docker is installed without the NVIDIA Container Toolkit. Outside containers "
             "this does not matter.",
             root_fix("For `docker run --gpus`, install nvidia-container-toolkit."),
-            severity="note",
+            severity=Severity.NOTE,
         )

@@ -13,6 +13,7 @@ from jaxcheck.cuda.drivers import driver_fix
 from jaxcheck.cuda.signatures import GPU_IS_BUSY, OF_CUINIT, SEE_KERNEL_LOG
 from jaxcheck.cuda.visibility import hides_any_gpu, visible_gpus
 from jaxcheck.model.fix import Fix, When
+from jaxcheck.model.kinds import Device, Route, Setter, Severity, Stage
 from jaxcheck.model.snapshot import Variable
 from jaxcheck.model.steps import FIRST_WORK, Step
 from jaxcheck.model.variables import VISIBLE_DEVICES
@@ -26,7 +27,7 @@ from jaxcheck.records.wording import listed, quoted, setting, versioned, who_set
 def _visibility_fixes(case: Case, variable: Variable, value: str | None) -> tuple[Fix, ...]:
     """A GPU that a scheduler or a container hides is someone else's: never offer a way round."""
     if case.host.slurm == "job":
-        mine = [o for o in variable.origins if o.kind not in ("other-file", "what-if")]
+        mine = [o for o in variable.origins if o.kind not in (Setter.OTHER_FILE, Setter.WHAT_IF)]
         return (
             Fix(
                 "Do not set it yourself: leave the value that Slurm gives the job."
@@ -40,7 +41,7 @@ def _visibility_fixes(case: Case, variable: Variable, value: str | None) -> tupl
     return change_variable(case, VISIBLE_DEVICES, value, summary)
 
 
-@rule("driver", for_gpu=True)
+@rule(Stage.DRIVER, for_gpu=True)
 def gpus_are_visible(case: Case) -> Iterator[Hypothesis]:
     variable = case.variable(VISIBLE_DEVICES)
     if variable is None or not case.wants_cuda:
@@ -76,11 +77,11 @@ def gpus_are_visible(case: Case) -> Iterator[Hypothesis]:
             *_visibility_fixes(
                 case, variable, ",".join(entries[: entries.index(visible.stopped_at or "")])
             ),
-            severity="warning",
+            severity=Severity.WARNING,
         )
 
 
-@rule("driver", for_gpu=True)
+@rule(Stage.DRIVER, for_gpu=True)
 def libcuda_is_the_drivers(case: Case) -> Iterator[Hypothesis]:
     libcuda, init = case.library("cuda"), case.driver.init
     if (
@@ -91,7 +92,7 @@ def libcuda_is_the_drivers(case: Case) -> Iterator[Hypothesis]:
     ):
         return
     loaded, module = libcuda.loaded, case.driver.module_version
-    displaced = libcuda.through in ("LD_LIBRARY_PATH", "LD_PRELOAD")
+    displaced = libcuda.through in (Route.LD_LIBRARY_PATH, Route.LD_PRELOAD)
     differs = loaded.version and module and compare(loaded.version, module) != 0
     # Forward compatibility lets a newer library run on an older module, on data-centre cards.
     consumer = any(re.search("GeForce|TITAN", gpu.name) for gpu in case.local_gpus)
@@ -149,7 +150,7 @@ def _for_no_devices(case: Case) -> tuple[Fix, ...]:
     return replace(why, when=When.CHECK), firmware
 
 
-@rule("driver", for_gpu=True)
+@rule(Stage.DRIVER, for_gpu=True)
 def driver_starts(case: Case) -> Iterator[Hypothesis]:
     init, smi = case.driver.init, case.driver.smi
     if not case.wants_cuda or case.later:
@@ -198,13 +199,13 @@ def driver_starts(case: Case) -> Iterator[Hypothesis]:
             f"It {ending} with status {smi.status}"
             + (f": {quoted(smi.message)}" if smi.message else "."),
             *fixes,
-            severity="warning",
+            severity=Severity.WARNING,
             breaks=(Step.BACKEND,),
             hint=OF_CUINIT,
         )
 
 
-@rule("driver", for_gpu=True)
+@rule(Stage.DRIVER, for_gpu=True)
 def gpu_accepts_work(case: Case) -> Iterator[Hypothesis]:
     own_pid = case.locks.pid if case.locks else None
     for gpu in case.gpus[:1] if case.wants_cuda and not case.later else ():
@@ -228,10 +229,10 @@ def gpu_accepts_work(case: Case) -> Iterator[Hypothesis]:
                 f"The GPU's compute mode {'may keep' if doubtful else 'keeps'} this process out",
                 f"GPU {gpu.index} ({gpu.name}) is in {gpu.compute_mode} mode{held}.",
                 *((Fix("Wait until that process ends."), reset) if held else (reset,)),
-                severity="note" if doubtful else "error",
+                severity=Severity.NOTE if doubtful else Severity.ERROR,
                 breaks=FIRST_WORK,
                 hint=GPU_IS_BUSY,
-                device="none",
+                device=Device.NONE,
                 hides=("cuinit-failed", "memory-overcommitted", "gpu-memory-full"),
             )
         elif gpu.mig and not gpu.mig_instances and "MIG-" not in case.value(VISIBLE_DEVICES):

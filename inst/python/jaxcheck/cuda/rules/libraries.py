@@ -19,11 +19,12 @@ from jaxcheck.cuda.library_effects import (
     users_of,
     with_effects,
 )
-from jaxcheck.cuda.needs import Needs
+from jaxcheck.cuda.needs import Needs, Packaging
 from jaxcheck.cuda.signatures import OF_OTHER_WHEELS, mention_of
 from jaxcheck.cuda.wheels import holders_of, upgrade_wheels, uses_wheels, wheel_requirements
 from jaxcheck.model.backends import LABELS, backend_in
 from jaxcheck.model.fix import Action, Do, Fix, When
+from jaxcheck.model.kinds import Route, Severity, Stage
 from jaxcheck.model.shells import dialect
 from jaxcheck.model.steps import FROM_BACKEND, ON_DEVICE, RUNNING
 from jaxcheck.model.versions import at_least, older, shorten
@@ -44,7 +45,7 @@ def _bring_own_cuda(case: Case) -> Fix:
     return case.install(f"Install {case.label} together with its own CUDA libraries.", major)
 
 
-@rule("libraries", for_gpu=True)
+@rule(Stage.LIBRARIES, for_gpu=True)
 def nothing_is_missing(case: Case) -> Iterator[Hypothesis]:
     missing = [(lib, c) for lib, c in known_libraries(case) if not lib.loaded and not lib.own]
     if not missing or case.build is None:
@@ -74,7 +75,7 @@ def nothing_is_missing(case: Case) -> Iterator[Hypothesis]:
         fixes = [install(case, "Install what is missing.", *wheels)]
     else:
         finding_id, fixes = "library-missing", [_bring_own_cuda(case)]
-        if case.build.kind == "wheels":
+        if case.build.kind == Packaging.WHEELS:
             evidence.append(f"None of the NVIDIA packages that {case.label} can use is installed.")
         if unsearched:
             fixes.insert(0, search_too(case, *unsearched[:2]))
@@ -99,7 +100,7 @@ def _link_wheels(case: Case, build: Needs) -> Fix:
     return replace(shell_fix(summary, f"ln -sf {files} {folder}"), when=When.LASTING)
 
 
-@rule("libraries", for_gpu=True)
+@rule(Stage.LIBRARIES, for_gpu=True)
 def own_wheels_are_found(case: Case) -> Iterator[Hypothesis]:
     lost = {lib.own.path: c for lib, c in known_libraries(case) if lib.own and not lib.loaded}
     if not lost or case.build is None:
@@ -122,7 +123,7 @@ def own_wheels_are_found(case: Case) -> Iterator[Hypothesis]:
     yield with_effects(case, found, components, components)
 
 
-@rule("libraries", for_gpu=True)
+@rule(Stage.LIBRARIES, for_gpu=True)
 def cudnn_is_for_this_cuda(case: Case) -> Iterator[Hypothesis]:
     build, cudnn = case.gpu_build, case.library("cudnn")
     if build is None or cudnn is None or cudnn.built_for in (None, build.major):
@@ -136,7 +137,7 @@ def cudnn_is_for_this_cuda(case: Case) -> Iterator[Hypothesis]:
         ),
         _bring_own_cuda(case),
     ]
-    if cudnn.through == "environment" and uses_wheels(case):
+    if cudnn.through == Route.ENVIRONMENT and uses_wheels(case):
         twins = tuple(
             p.name for p in case.installed.packages if p.name.startswith("nvidia-cudnn-cu")
         )
@@ -171,16 +172,16 @@ def cudnn_is_for_this_cuda(case: Case) -> Iterator[Hypothesis]:
     )
 
 
-@rule("libraries", for_gpu=True)
+@rule(Stage.LIBRARIES, for_gpu=True)
 def files_in_use_are_sound(case: Case) -> Iterator[Hypothesis]:
     """For libraries that displace nothing: a system CUDA, or the environment's own."""
     for library, component in known_libraries(case):
         loaded = library.loaded
-        if loaded is None or (library.own and library.through != "environment"):
+        if loaded is None or (library.own and library.through != Route.ENVIRONMENT):
             continue
         route = (*route_of(case, library), *who_set(case, library.through, library.entry))
         wheel = _wheel_for(case, component)
-        from_wheel = library.through == "environment" and uses_wheels(case)
+        from_wheel = library.through == Route.ENVIRONMENT and uses_wheels(case)
         label, floor = capitalised(component.label), floor_of(case, component)
         fix = _bring_own_cuda(case)
         if library.broken:
@@ -210,14 +211,14 @@ def files_in_use_are_sound(case: Case) -> Iterator[Hypothesis]:
             title = f"{label} is too old for {listed(user.label for user in users)}"
             lacks = f"It lacks {listed(library.lacks, 3)}, which {listed(library.wanted_by)} needs."
             why = [Detail(lacks)]
-            if consequence(case, users)[0] == "note":
+            if consequence(case, users)[0] == Severity.NOTE:
                 title += ", which training seldom needs"
                 why.append("Only linear algebra, such as solve() or qr(), is affected.")
             found = propose("libraries-mismatched", title, *route, *why, fix)
             yield with_effects(case, found, users, users)
 
 
-@rule("libraries", for_gpu=True)
+@rule(Stage.LIBRARIES, for_gpu=True)
 def wheels_are_new_enough(case: Case) -> Iterator[Hypothesis]:
     for need in wheel_requirements(case):
         version = case.installed.version(need.name)
@@ -226,7 +227,7 @@ def wheels_are_new_enough(case: Case) -> Iterator[Hypothesis]:
         wheels = (c for c in releases.COMPONENTS if case.wheel(c.wheel) == need.name)
         component = next(wheels, None)
         library = case.library(component.stem) if component else None
-        if library and library.loaded and library.through != "environment":
+        if library and library.loaded and library.through != Route.ENVIRONMENT:
             continue  # another copy is the one that counts
         stem = component.stem if component else ""
         floor = shorten(need.floor) if stem == "cudnn" else case.build.floors.get(stem)
@@ -238,7 +239,7 @@ def wheels_are_new_enough(case: Case) -> Iterator[Hypothesis]:
             f"{need.name}{need.specifier}.",
             *holders_of(case, need.name),
             *upgrade_wheels(case, need.name + need.specifier),
-            severity="error" if refused else "note",
+            severity=Severity.ERROR if refused else Severity.NOTE,
             breaks=FROM_BACKEND if component else ON_DEVICE,
             device=case.fallback if refused and stem != "cudnn" and case.build.checks else None,
             hint=mention_of([component]) if component else OF_OTHER_WHEELS,

@@ -8,18 +8,19 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.memory import CONTEXT_MIB, budgets, holders
 from jaxcheck.cuda.signatures import OUT_OF_MEMORY
 from jaxcheck.model.fix import Fix
+from jaxcheck.model.kinds import Device, Outcome, Severity, Stage
 from jaxcheck.model.steps import RUNNING
 from jaxcheck.records.hypothesis import Hypothesis, propose, rule
 from jaxcheck.records.remedies import variable_fix
 
 
-@rule("memory", for_gpu=True)
+@rule(Stage.MEMORY, for_gpu=True)
 def gpu_has_room(case: Case) -> Iterator[Hypothesis]:
     everything = budgets(case)
     ran_out = OUT_OF_MEMORY.is_in(case.output)
     floor = (
         4 * CONTEXT_MIB
-        if ran_out and case.failure and case.failure.outcome != "wrong"
+        if ran_out and case.failure and case.failure.outcome != Outcome.WRONG
         else CONTEXT_MIB
     )
     full = [budget for budget in everything if budget.free < floor]
@@ -45,9 +46,9 @@ def gpu_has_room(case: Case) -> Iterator[Hypothesis]:
         "The GPU's memory is full" if not roomy else f"GPU {full[0].gpu.index}'s memory is full",
         *evidence,
         *fixes,
-        severity="warning" if roomy else "error",
+        severity=Severity.WARNING if roomy else Severity.ERROR,
         breaks=RUNNING,
-        device=None if roomy else "none",
+        device=None if roomy else Device.NONE,
         hint=OUT_OF_MEMORY,
         hides=() if roomy else ("memory-overcommitted", "keras3-takes-all-memory"),
     )

@@ -18,6 +18,7 @@ from jaxcheck.cuda.library_effects import (
 )
 from jaxcheck.cuda.signatures import mention_of
 from jaxcheck.model.fix import Fix
+from jaxcheck.model.kinds import Route, Severity, Stage
 from jaxcheck.model.snapshot import Library, LibraryFile
 from jaxcheck.model.steps import RUNNING
 from jaxcheck.model.versions import older, shorten
@@ -28,7 +29,7 @@ from jaxcheck.records.wording import Detail, listed, versioned, who_set
 
 def _variable_of(library: Library) -> str:
     """The variable whose entry leads to the file. Other routes name none that is set."""
-    earlier_through_path = library.through == "loaded-earlier" and library.entry is not None
+    earlier_through_path = library.through == Route.LOADED_EARLIER and library.entry is not None
     return "LD_LIBRARY_PATH" if earlier_through_path else library.through
 
 
@@ -41,10 +42,10 @@ def _displacement_fixes(case: Case, group: list[Library]) -> tuple[Fix, ...]:
     fixes = drop_entry(
         case, variable, first.entry or "", *behind, first=[os.path.dirname(p) for p in own]
     )
-    if first.through == "LD_PRELOAD":
+    if first.through == Route.LD_PRELOAD:
         return fixes
     if case.session:
-        return (load_first(case, own, taken=first.through == "loaded-earlier"), *fixes)
+        return (load_first(case, own, taken=first.through == Route.LOADED_EARLIER), *fixes)
     if fixes:
         return fixes
     value = ":".join(filter(None, (*own, case.value("LD_PRELOAD"))))
@@ -52,14 +53,14 @@ def _displacement_fixes(case: Case, group: list[Library]) -> tuple[Fix, ...]:
         f"Or have {case.label} list its devices before importing anything else that uses CUDA."
     )
     preload = variable_fix(case, "LD_PRELOAD", value, "Load the environment's own copy first.")
-    return (preload, reorder) if first.through == "loaded-earlier" else (preload,)
+    return (preload, reorder) if first.through == Route.LOADED_EARLIER else (preload,)
 
 
-@rule("libraries", for_gpu=True)
+@rule(Stage.LIBRARIES, for_gpu=True)
 def nothing_is_shadowed(case: Case) -> Iterator[Hypothesis]:
     groups: dict[tuple[str, str | None], list[Known]] = {}
     for library, component in known_libraries(case):
-        if library.own and library.loaded and library.through != "environment":
+        if library.own and library.loaded and library.through != Route.ENVIRONMENT:
             groups.setdefault((library.through, library.entry), []).append((library, component))
     for group in groups.values():
         group.sort(key=lambda known: not made_unusable(case, *known))
@@ -73,7 +74,7 @@ def nothing_is_shadowed(case: Case) -> Iterator[Hypothesis]:
         if not unusable:
             # No symbol is missing, but NVIDIA supports cuBLAS only with its own cuBLASLt.
             mixed = stale and any(component.stem != "nvJitLink" for _, component in group)
-            severity, breaks = "warning" if mixed else "note", RUNNING
+            severity, breaks = Severity.WARNING if mixed else Severity.NOTE, RUNNING
         evidence = [line for lib, _ in group[:3] for line in _displacement(case, lib)]
         name = library.soname.partition(".so")[0]
         yield propose(

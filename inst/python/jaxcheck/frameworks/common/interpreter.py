@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from jaxcheck.cuda.case import Case
 from jaxcheck.model.catalog import catalog
 from jaxcheck.model.fix import Action, Do, Fix
+from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.quoting import r_string
 from jaxcheck.model.shells import dialect
 from jaxcheck.model.snapshot import WORK, Unfinished
@@ -15,14 +16,20 @@ from jaxcheck.records.remedies import change_variable, longer_wait, shell_fix
 from jaxcheck.records.wording import setting, who_set
 
 _UNFINISHED = {
-    Unfinished.NOT_BEGUN: ("note", f"No package was touched, but a copy in {WORK} takes up room."),
-    Unfinished.HALF_MADE: ("error", f"Only some files are in place. The old ones are in {WORK}."),
-    Unfinished.UNCHECKED: ("warning", f"It was never checked. The old files are in {WORK}."),
+    Unfinished.NOT_BEGUN: (
+        Severity.NOTE,
+        f"No package was touched, but a copy in {WORK} takes up room.",
+    ),
+    Unfinished.HALF_MADE: (
+        Severity.ERROR,
+        f"Only some files are in place. The old ones are in {WORK}.",
+    ),
+    Unfinished.UNCHECKED: (Severity.WARNING, f"It was never checked. The old files are in {WORK}."),
 }
-_OF_THE_PACKAGES = tuple(entry.id for entry in catalog().values() if entry.stage == "packages")
+_OF_THE_PACKAGES = tuple(entry.id for entry in catalog().values() if entry.stage == Stage.PACKAGES)
 
 
-@rule("python")
+@rule(Stage.PYTHON)
 def no_change_is_unfinished(case: Case) -> Iterator[Hypothesis]:
     python = case.python
     if python is None or python.unfinished is None:
@@ -40,14 +47,14 @@ def no_change_is_unfinished(case: Case) -> Iterator[Hypothesis]:
         "change-unfinished",
         "jaxcheck began to change this environment, and has not finished",
         state,
-        *((delete,) if severity == "note" else (fix, delete)),
+        *((delete,) if severity == Severity.NOTE else (fix, delete)),
         severity=severity,
         # Whatever else is wrong with the packages may be the half that is missing.
-        hides=_OF_THE_PACKAGES if severity == "error" else (),
+        hides=_OF_THE_PACKAGES if severity == Severity.ERROR else (),
     )
 
 
-@rule("python")
+@rule(Stage.PYTHON)
 def interpreter_runs(case: Case) -> Iterator[Hypothesis]:
     python = case.python
     if python is None or python.failure is None:
@@ -71,16 +78,18 @@ def interpreter_runs(case: Case) -> Iterator[Hypothesis]:
             *who_set(case, home.name),
             *evidence[-3:],
             *change_variable(case, home.name, None, "Unset it. Python finds its own files."),
-            device="none",
+            device=Device.NONE,
         )
     elif python.failure == "missing":
         title = f"There is no Python at {python.path}"
-        yield propose("python-missing", title, *evidence, *fixes, device="none")
+        yield propose("python-missing", title, *evidence, *fixes, device=Device.NONE)
     elif python.failure == "timeout":
         title = f"{python.path} did not answer"
-        yield propose("python-broken", title, *evidence, longer_wait(case), device="unknown")
+        yield propose("python-broken", title, *evidence, longer_wait(case), device=Device.UNKNOWN)
     else:
         verb = (
             "crashes as it starts" if python.failure == "crashed" else "is not a Python that runs"
         )
-        yield propose("python-broken", f"{python.path} {verb}", *evidence, *fixes, device="none")
+        yield propose(
+            "python-broken", f"{python.path} {verb}", *evidence, *fixes, device=Device.NONE
+        )

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.library_effects import MISSING_LIBRARIES
+from jaxcheck.cuda.needs import Packaging
 from jaxcheck.cuda.releases import COMPONENTS
 from jaxcheck.cuda.wheels import wheel_requirements
 from jaxcheck.frameworks.keras.choice import backend_of, is_given, uses_keras
 from jaxcheck.model.backends import BACKENDS, LABELS
 from jaxcheck.model.fix import Action, Do, Fix
+from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.requirements import Requirement, requirements_of
 from jaxcheck.model.snapshot import Package
 from jaxcheck.model.steps import FROM_BACKEND, FROM_IMPORT, LOADING_OR_RUNNING, Step
@@ -25,7 +27,7 @@ from jaxcheck.records.wording import asking_about, listed, who_set
 _LOCATED = ("numpy", "scipy", "ml-dtypes")
 
 
-@rule("packages")
+@rule(Stage.PACKAGES)
 def framework_is_installed(case: Case) -> Iterator[Hypothesis]:
     python, label = case.python, case.label
     examined = python and python.search_path and case.snapshot.installation
@@ -50,7 +52,7 @@ def framework_is_installed(case: Case) -> Iterator[Hypothesis]:
     if others:
         fixes.insert(0, use_python(case, others[0], f"Use the environment that has {label}."))
     title = f"{label} is not installed"
-    yield propose(f"{case.backend}-missing", title, *evidence, *fixes, device="none")
+    yield propose(f"{case.backend}-missing", title, *evidence, *fixes, device=Device.NONE)
 
 
 def _core_of(case: Case) -> list[str]:
@@ -59,7 +61,7 @@ def _core_of(case: Case) -> list[str]:
     return list(filter(None, (own, case.framework.binaries)))
 
 
-@rule("packages")
+@rule(Stage.PACKAGES)
 def nothing_takes_its_place(case: Case) -> Iterator[Hypothesis]:
     python = case.python
     modules = filter(None, (case.backend, case.framework.binaries, "numpy", "scipy", "keras"))
@@ -92,11 +94,11 @@ def nothing_takes_its_place(case: Case) -> Iterator[Hypothesis]:
             *evidence,
             *fixes,
             breaks=(Step.KERAS,) if name == "keras" else FROM_IMPORT,
-            device=None if name == "keras" else "none",
+            device=None if name == "keras" else Device.NONE,
         )
 
 
-@rule("packages")
+@rule(Stage.PACKAGES)
 def packages_are_this_pythons(case: Case) -> Iterator[Hypothesis]:
     own = shorten(case.python.version) if case.python else ""
     for entry in case.entries("PYTHONPATH"):
@@ -115,7 +117,7 @@ def packages_are_this_pythons(case: Case) -> Iterator[Hypothesis]:
                 *who_set(case, "PYTHONPATH", entry),
                 *drop_entry(case, "PYTHONPATH", entry),
                 breaks=FROM_IMPORT,
-                device="none",
+                device=Device.NONE,
                 hides=("plugins-conflict", "plugin-mismatch", "jaxlib-mismatch", "driver-too-old"),
             )
 
@@ -125,12 +127,12 @@ def _reinstall(case: Case, packages: list[Package]) -> Fix:
     return package_fix(case, "Install the same version again.", Action(Do.REINSTALL, values=pins))
 
 
-@rule("packages")
+@rule(Stage.PACKAGES)
 def framework_is_whole(case: Case) -> Iterator[Hypothesis]:
     yield from _damage(case, of_core=True)
 
 
-@rule("packages", for_gpu=True)
+@rule(Stage.PACKAGES, for_gpu=True)
 def cuda_packages_are_whole(case: Case) -> Iterator[Hypothesis]:
     yield from _damage(case, of_core=False)
 
@@ -138,7 +140,7 @@ def cuda_packages_are_whole(case: Case) -> Iterator[Hypothesis]:
 def _damage(case: Case, of_core: bool) -> Iterator[Hypothesis]:
     build = case.gpu_build
     needed = {*_core_of(case), *(requirement.name for requirement in wheel_requirements(case))}
-    if build and build.kind == "wheels":  # torch asks for some through another package
+    if build and build.kind == Packaging.WHEELS:  # torch asks for some through another package
         needed |= {case.wheel(c.wheel) for c in COMPONENTS if c.stem in build.checks}
     damaged = [
         package
@@ -156,7 +158,7 @@ def _damage(case: Case, of_core: bool) -> Iterator[Hypothesis]:
         *(f"{p.name} {p.version}: {listed(p.damaged, 2)}" for p in damaged),
         _reinstall(case, damaged),
         breaks=FROM_IMPORT if core or (build and build.links_libraries) else FROM_BACKEND,
-        device="none" if core else case.device_without_library,
+        device=Device.NONE if core else case.device_without_library,
         hides=(*MISSING_LIBRARIES, "library-broken", "ptxas-missing", "libdevice-missing"),
     )
 
@@ -193,8 +195,8 @@ def unmet_dependencies(
             for n, v in zip(wanted, found)
         ),
         package_fix(case, f"Install what {label} asks for.", action),
-        severity="error" if fatal else "warning",
+        severity=Severity.ERROR if fatal else Severity.WARNING,
         breaks=LOADING_OR_RUNNING,
-        device="none",
+        device=Device.NONE,
         hint=Hint("|".join(imported).replace("-", "_")),
     )

@@ -9,6 +9,7 @@ from jaxcheck.cuda.releases import MAJORS
 from jaxcheck.frameworks.keras.choice import select_backend, uses_keras
 from jaxcheck.model.backends import CPU_ONLY, MISSING
 from jaxcheck.model.fix import Fix
+from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.steps import FROM_BACKEND, FROM_IMPORT, Step
 from jaxcheck.model.versions import older, release
 from jaxcheck.records.hypothesis import Hypothesis, propose, rule
@@ -19,7 +20,7 @@ NOTHING_TO_INSTALL = (*MISSING, *CPU_ONLY)
 _NO_USE_FOR_A_DRIVER = (*CPU_ONLY, "no-gpu", "jax-platforms-cpu", "session-locked-on-cpu")
 
 
-@rule("python", for_gpu=True)
+@rule(Stage.PYTHON, for_gpu=True)
 def system_has_cuda(case: Case) -> Iterator[Hypothesis]:
     if not (case.wants_cuda and case.system_bars_gpu):
         return
@@ -30,7 +31,7 @@ def system_has_cuda(case: Case) -> Iterator[Hypothesis]:
             f"{case.label}'s Windows packages run on the CPU only. Its CUDA packages are for "
             "Linux.",
             *_ways_to_the_gpu(case),
-            device="cpu",
+            device=Device.CPU,
             hides=_NO_USE_FOR_A_DRIVER,
         )
     else:
@@ -39,7 +40,7 @@ def system_has_cuda(case: Case) -> Iterator[Hypothesis]:
             f"{case.label} cannot use CUDA on macOS",
             f"There is no CUDA for macOS, so {case.label} runs on the CPU.",
             Fix("Use the CPU here, or a Linux machine with an NVIDIA GPU."),
-            device="cpu",
+            device=Device.CPU,
             hides=_NO_USE_FOR_A_DRIVER,
         )
 
@@ -61,7 +62,7 @@ def _ways_to_the_gpu(case: Case) -> tuple[str | Fix, ...]:
     )
 
 
-@rule("python")
+@rule(Stage.PYTHON)
 def wheels_can_run(case: Case) -> Iterator[Hypothesis]:
     host, python = case.host, case.python
     if python is None or python.failure:
@@ -77,7 +78,7 @@ def wheels_can_run(case: Case) -> Iterator[Hypothesis]:
             f"It runs through Rosetta, where {case.label}'s packages do not work.",
             Fix("Install the arm64 builds of R and Python, and make the environment again."),
             breaks=FROM_IMPORT,
-            device="none",
+            device=Device.NONE,
             hides=NOTHING_TO_INSTALL,
         )
     elif host.avx is False and python.machine == "x86_64" and from_pypi and needs_avx:
@@ -89,7 +90,7 @@ def wheels_can_run(case: Case) -> Iterator[Hypothesis]:
                 'In a virtual machine, set the CPU type to "host". Otherwise build it from source.'
             ),
             breaks=FROM_IMPORT,
-            device="none",
+            device=Device.NONE,
         )
     elif python.libc == "musl" and (case.wants_cuda or compiled is None):
         yield propose(
@@ -98,12 +99,12 @@ def wheels_can_run(case: Case) -> Iterator[Hypothesis]:
             f"{case.label}'s and NVIDIA's packages need the GNU C library.",
             Fix("Use a system or image with glibc, such as Debian or Ubuntu."),
             breaks=(Step.IMPORT, *FROM_BACKEND),
-            device="cpu" if compiled else "none",
+            device=Device.CPU if compiled else Device.NONE,
             hides=NOTHING_TO_INSTALL,
         )
 
 
-@rule("packages")
+@rule(Stage.PACKAGES)
 def apple_gpu_is_used(case: Case) -> Iterator[Hypothesis]:
     on_the_cpu = case.backend != "torch" and case.vendor is None and case.options.expect != "cpu"
     if case.host.apple_silicon and on_the_cpu and uses_keras(case):
@@ -113,11 +114,11 @@ def apple_gpu_is_used(case: Case) -> Iterator[Hypothesis]:
             f"{case.label}'s plugin for Apple's GPUs is no longer maintained. PyTorch's is, and "
             "Keras takes it by itself, whatever keras3 says of `gpu = TRUE`.",
             *select_backend(case, "torch"),
-            severity="note",
+            severity=Severity.NOTE,
         )
 
 
-@rule("packages")
+@rule(Stage.PACKAGES)
 def vendor_is_named(case: Case) -> Iterator[Hypothesis]:
     if case.vendor and case.shows_absence:
         yield propose(
@@ -128,5 +129,5 @@ def vendor_is_named(case: Case) -> Iterator[Hypothesis]:
             Fix(
                 f"If {case.label} misses the device, follow {case.vendor.name}'s own instructions."
             ),
-            severity="note",
+            severity=Severity.NOTE,
         )

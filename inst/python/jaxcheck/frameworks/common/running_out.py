@@ -13,6 +13,7 @@ from jaxcheck.frameworks.jax.reservation import fraction_in_force, preallocates
 from jaxcheck.frameworks.jax.rules.memory import on_demand
 from jaxcheck.model.backends import LABELS
 from jaxcheck.model.fix import Action, Do, Fix
+from jaxcheck.model.kinds import Severity, Stage
 from jaxcheck.model.snapshot import Shortage
 from jaxcheck.model.variables import FRACTION
 from jaxcheck.records.hypothesis import Hypothesis, propose, rule
@@ -37,7 +38,7 @@ class Cause(NamedTuple):
     parts: tuple[str | Fix, ...]
 
 
-@rule("memory")
+@rule(Stage.MEMORY)
 def last_error(case: Case) -> Iterator[Hypothesis]:
     shortage = case.session.shortage if case.session else None
     if shortage is None:
@@ -61,7 +62,7 @@ def last_error(case: Case) -> Iterator[Hypothesis]:
         f"{whose}: {shortage.line}",
         Detail("If you have made it work since, there is nothing to do."),
         # It is past, and a script may have caught it and gone on.
-        severity="warning" if shortage.is_last else "note",
+        severity=Severity.WARNING if shortage.is_last else Severity.NOTE,
         hides=tuple(_FORECASTS - {cause.id}) if shortage.place != "host" else (),
     )
 

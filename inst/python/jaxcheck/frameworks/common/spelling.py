@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.model.fix import Fix, When
+from jaxcheck.model.kinds import Severity, Stage
 from jaxcheck.model.variables import is_read_by, meant_name
 from jaxcheck.records.hypothesis import Hypothesis, propose, rule
 from jaxcheck.records.remedies import variable_fix
 from jaxcheck.records.wording import place, setting, who_set
 
 
-@rule("settings")
+@rule(Stage.SETTINGS)
 def every_variable_is_read(case: Case) -> Iterator[Hypothesis]:
     for variable in case.snapshot.variables:
         meant = meant_name(variable.name)
@@ -37,5 +38,5 @@ def every_variable_is_read(case: Case) -> Iterator[Hypothesis]:
             *who_set(case, variable.name),
             unset,
             *fixes,
-            severity="warning",
+            severity=Severity.WARNING,
         )

@@ -10,6 +10,7 @@ from jaxcheck.cuda.wheels import wheel_requirements
 from jaxcheck.frameworks.tensorflow.builds import can_use_gpu, grows, package_of
 from jaxcheck.frameworks.tensorflow.tables import EXPORTS_LLVM, FIRST_CLASHING_TRITON
 from jaxcheck.model.fix import Action, Do, Fix
+from jaxcheck.model.kinds import Severity, Stage
 from jaxcheck.model.steps import FROM_IMPORT, WITH_KERAS, Step
 from jaxcheck.model.variables import GROWTH
 from jaxcheck.model.versions import at_least, shorten
@@ -18,7 +19,7 @@ from jaxcheck.records.remedies import change_variable, install, package_fix
 from jaxcheck.records.signatures import Hint
 
 
-@rule("packages", for_gpu=True)
+@rule(Stage.PACKAGES, for_gpu=True)
 def wheels_keep_their_files(case: Case) -> Iterator[Hypothesis]:
     """NVIDIA gives the CUDA 12 and CUDA 13 builds of a few libraries the same folder and name."""
     pairs = [
@@ -40,13 +41,13 @@ def wheels_keep_their_files(case: Case) -> Iterator[Hypothesis]:
             case, f"Put {case.label}'s back. The other framework then loses its own.", again
         ),
         Fix("To keep both working, give each framework an environment of its own."),
-        severity="warning",
+        severity=Severity.WARNING,
         breaks=(*FROM_IMPORT, Step.NEVER_REHEARSED),  # one GPU alone never needs NCCL
         hint=Hint("nccl|nvshmem|cudnn"),
     )
 
 
-@rule("packages")
+@rule(Stage.PACKAGES)
 def llvm_is_loaded_once(case: Case) -> Iterator[Hypothesis]:
     tensorflow, triton = package_of(case.installed), case.installed.version("triton")
     if not tensorflow or shorten(tensorflow.version) not in EXPORTS_LLVM:
@@ -65,13 +66,13 @@ def llvm_is_loaded_once(case: Case) -> Iterator[Hypothesis]:
                 *companions,
             ),
             Fix("Or import triton first, before TensorFlow and Keras."),
-            severity="note",
+            severity=Severity.NOTE,
             breaks=(Step.OPENING, *FROM_IMPORT, *WITH_KERAS),
             hint=Hint("SIGSEGV|caught segfault|registered more than once"),
         )
 
 
-@rule("memory", for_gpu=True)
+@rule(Stage.MEMORY, for_gpu=True)
 def tensorflow_leaves_room(case: Case) -> Iterator[Hypothesis]:
     rehearsed = case.rehearsal and "tensorflow" in case.rehearsal.imported
     imported = rehearsed or (case.locks and "tensorflow" in case.locks.imported)
@@ -84,5 +85,5 @@ def tensorflow_leaves_room(case: Case) -> Iterator[Hypothesis]:
             f"At its first GPU operation it takes nearly all that is free, unless {GROWTH} is "
             '"true".',
             *change_variable(case, GROWTH, "true", "Let TensorFlow take memory as it needs it."),
-            severity="warning",
+            severity=Severity.WARNING,
         )

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
+from jaxcheck.model.kinds import Takes
 from jaxcheck.model.snapshot import Accepted, Interpreter
 from jaxcheck.model.variables import JUDGED_BY_NAME, OPTION_PREFIXES, xla_flags_in
 from jaxcheck.system import elf
@@ -16,15 +17,23 @@ from .tables import DOUBTFUL, LASTING_FLAGS
 
 # JAX's ways to define an option. Source: jax/_src/config.py, 0.4 to 0.12.
 _DEFINERS = {
-    "bool_state": "switch", "bool_env": "switch", "int_state": "integer", "int_env": "integer",
-    "float_state": "number", "enum_state": "choice", "optional_enum_state": "choice",
-    "enum_class_state": "choice", "string_state": "text", "optional_string_state": "text",
-    "string_flag": "text",
-}  # fmt: skip
+    **dict.fromkeys(("bool_state", "bool_env"), Takes.SWITCH),
+    **dict.fromkeys(("int_state", "int_env"), Takes.INTEGER),
+    **dict.fromkeys(("enum_state", "optional_enum_state", "enum_class_state"), Takes.CHOICE),
+    **dict.fromkeys(("string_state", "optional_string_state", "string_flag"), Takes.TEXT),
+    "float_state": Takes.NUMBER,
+}
 # What these read counts even inside their functions.
 _READ_AT_START = ("xla_bridge.py", "xla_client.py", "cloud_tpu_init.py")
 # The types of protobuf's FieldDescriptorProto.
-_FIELD_TYPES = {1: "number", 2: "number", 3: "integer", 5: "integer", 8: "switch", 9: "text"}
+_FIELD_TYPES = {
+    1: Takes.NUMBER,
+    2: Takes.NUMBER,
+    3: Takes.INTEGER,
+    5: Takes.INTEGER,
+    8: Takes.SWITCH,
+    9: Takes.TEXT,
+}
 _XLA_LIBRARIES = ("libjax_common.so", "xla_extension.so")
 
 
@@ -34,7 +43,9 @@ def collect_accepted(python: Interpreter, env: Mapping[str, str], cwd: str) -> t
     folders = (os.path.join(jax, "_src"), os.path.join(jax, "_src", "interpreters"))
     sources = [path for folder in folders for path in files_in(folder, ".py")]
     sources.append(os.path.join(jaxlib, "xla_client.py"))
-    doubtful = (Accepted(n, "unknown") for n in names if re.fullmatch(DOUBTFUL, f"{n}={env[n]}"))
+    doubtful = (
+        Accepted(n, Takes.UNKNOWN) for n in names if re.fullmatch(DOUBTFUL, f"{n}={env[n]}")
+    )
     return (
         *doubtful,
         *_options(names, sources if names else []),
@@ -56,7 +67,7 @@ def _options(names: list[str], sources: list[str]) -> Iterator[Accepted]:
                 if isinstance(statement, (ast.Assign, ast.AnnAssign, ast.Expr)):
                     yield from _definitions(name, statement, text)
                 elif file in _READ_AT_START and mention[1] == name:
-                    yield Accepted(name, "unknown")
+                    yield Accepted(name, Takes.UNKNOWN)
 
 
 def _statement_at(text: str, position: int) -> ast.stmt | None:
@@ -78,17 +89,19 @@ def _definitions(name: str, statement: ast.stmt, text: str) -> Iterator[Accepted
         # A state reads the variable of its own name. A flag reads only what its default asks for.
         wanted = name.lower() if function.endswith("_state") else name
         if function == "string_flag" and repr(name) in ast.unparse(call):
-            yield Accepted(name, "text")
+            yield Accepted(name, Takes.TEXT)
             return
         if getattr(given.get("name"), "value", None) != wanted:
             continue
-        kind = _DEFINERS.get(function, "unknown")
+        kind = _DEFINERS.get(function, Takes.UNKNOWN)
         listing = given.get("enum_values") or given.get("enum_class") or given.get("second")
-        choices = _choices(listing, text) if kind == "choice" else ()
+        choices = _choices(listing, text) if kind == Takes.CHOICE else ()
         checks = " ".join(ast.unparse(given[key]) for key in given if "validator" in key)
         if checks and "not_initialized" not in checks:  # that one looks at the time, not the value
-            yield Accepted(name, "unknown")
-        yield Accepted(name, "unknown" if kind == "choice" and not choices else kind, choices)
+            yield Accepted(name, Takes.UNKNOWN)
+        yield Accepted(
+            name, Takes.UNKNOWN if kind == Takes.CHOICE and not choices else kind, choices
+        )
         return
 
 
@@ -116,7 +129,8 @@ def xla_flags(value: str | None, library: str, cwd: str) -> Iterator[Accepted]:
         return
     if not value.lstrip().startswith("-"):
         yield Accepted(
-            "XLA_FLAGS", "unknown" if os.path.exists(os.path.join(cwd, value)) else "nothing"
+            "XLA_FLAGS",
+            Takes.UNKNOWN if os.path.exists(os.path.join(cwd, value)) else Takes.NOTHING,
         )
         return
     strings, messages = (elf.section(library, name) for name in (".rodata", "protodesc_cold"))
@@ -125,11 +139,11 @@ def xla_flags(value: str | None, library: str, cwd: str) -> Iterator[Accepted]:
         name = os.fsencode(flag.removeprefix("--"))
         field = re.search(rb"(?s)\n." + re.escape(name) + rb"\x18.{1,2} .\((.)", messages)
         if not readable:
-            kind = LASTING_FLAGS.get(flag, "unknown")
+            kind = LASTING_FLAGS.get(flag, Takes.UNKNOWN)
         elif not flag.startswith("--") or b"_" not in name:
-            kind = "nothing"
+            kind = Takes.NOTHING
         elif name + b"\0" in strings:
-            kind = _FIELD_TYPES.get(field[1][0], "unknown") if field else "unknown"
+            kind = _FIELD_TYPES.get(field[1][0], Takes.UNKNOWN) if field else Takes.UNKNOWN
         else:  # the compiler may have taken a name apart, but its field stays whole
-            kind = "unknown" if field else "nothing"
+            kind = Takes.UNKNOWN if field else Takes.NOTHING
         yield Accepted(flag, kind)

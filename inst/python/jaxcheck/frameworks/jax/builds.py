@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from jaxcheck.cuda.needs import Needs
+from jaxcheck.cuda.needs import Needs, Packaging
 from jaxcheck.cuda.releases import FIRST_SOUND_PTXAS
 from jaxcheck.model.requirements import Requirement, parse, requirements_of
 from jaxcheck.model.snapshot import Installation, Package, Snapshot
@@ -53,34 +53,35 @@ def needs_of(snapshot: Snapshot) -> Needs | None:
     major, kind, package, _ = found
     jaxlib = installation.version("jaxlib")
     wheels = requirements_of(package, snapshot.python, "Linux", "with-cuda")
-    checks = at_least(package.version, "0.4.17" if kind == "monolithic" else "0.6.1")
+    checks = at_least(package.version, "0.4.17" if kind == Packaging.MONOLITHIC else "0.6.1")
     return Needs(
         *found,
         floors=LIBRARY_FLOORS if major >= 12 and at_least(jaxlib, "0.4.26") else {},
         wheels=tuple(
-            need for need in wheels if kind == "plugin" and need.name.startswith("nvidia-")
+            need for need in wheels if kind == Packaging.PLUGIN and need.name.startswith("nvidia-")
         ),
         requesters=tuple(name.format(major) for name in REQUESTERS),
         majors=tuple(sorted(set(map(plugin_major, plugin_packages(installation))))),
-        oldest_capability="6.0" if kind == "conda" and major == 12 else None,
+        oldest_capability="6.0" if kind == Packaging.CONDA and major == 12 else None,
         blackwell_from=FIRST_BLACKWELL_JAX if older(jaxlib, FIRST_BLACKWELL_JAX) else None,
         oldest_ptxas=None if older(jaxlib, "0.4.36") else FIRST_SOUND_PTXAS,
         opens=OPENED,
         checks=CHECKED if checks else (),
         opens_wheels_by_path=at_least(package.version, PRELOADS_WHEELS_FROM),
         obeys_cuda_root=at_least(package.version, CUDA_ROOT_FROM),
-        raises_without_driver=kind != "monolithic" and older(jaxlib, DRIVER_FAILURE_IS_QUIET_FROM),
+        raises_without_driver=kind != Packaging.MONOLITHIC
+        and older(jaxlib, DRIVER_FAILURE_IS_QUIET_FROM),
     )
 
 
-def _cuda_build(installation: Installation) -> tuple[int, str, Package, str] | None:
+def _cuda_build(installation: Installation) -> tuple[int, Packaging, Package, str] | None:
     """With two plugins, the newer CUDA: JAX takes its kernels from that one."""
     jaxlib = installation.get("jaxlib")
     plugins = plugin_packages(installation)
     if plugins:
         package = max(plugins, key=lambda p: (plugin_major(p), p.name.endswith("plugin")))
         major = plugin_major(package)
-        kind = "conda" if package.installer == "conda" else "plugin"
+        kind = Packaging.CONDA if package.installer == "conda" else Packaging.PLUGIN
         return major, kind, package, _cudnn_floor(package, major)
     if jaxlib is None:
         return None
@@ -88,10 +89,10 @@ def _cuda_build(installation: Installation) -> tuple[int, str, Package, str] | N
         major = int(match[1])
         minor = "0" if (match[3] or "0").startswith("0") else match[3]  # cudnn805 is 8.0.5
         cudnn = f"{match[2]}.{minor}" if match[2] else cudnn_floor(jaxlib.version, major)
-        return major, "monolithic", jaxlib, cudnn
+        return major, Packaging.MONOLITHIC, jaxlib, cudnn
     if match := re.match(r"cuda(\d\d)", jaxlib.conda_build or ""):
         major = int(match[1])
-        return major, "conda", jaxlib, cudnn_floor(jaxlib.version, major)
+        return major, Packaging.CONDA, jaxlib, cudnn_floor(jaxlib.version, major)
     return None
 
 

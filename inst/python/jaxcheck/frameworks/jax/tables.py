@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from jaxcheck.cuda.needs import Vendor
+from jaxcheck.model.kinds import Takes
 from jaxcheck.model.versions import at_least, older, shorten
 
 # Source: JAX's setup.py. The oldest Python of each JAX series, newest first.
@@ -73,9 +74,11 @@ DOUBTFUL = (
 REMOVED_FLAGS = {"xla_gpu_enable_triton_softmax_fusion": "0.5.1"}
 # For a jaxlib whose library cannot be read. Source: XLA's debug_options_flags.cc, 2022 to 2026.
 LASTING_FLAGS = {
-    "--xla_gpu_cuda_data_dir": "text", "--xla_dump_to": "text",
-    "--xla_gpu_autotune_level": "integer", "--xla_force_host_platform_device_count": "integer",
-}  # fmt: skip
+    "--xla_gpu_cuda_data_dir": Takes.TEXT,
+    "--xla_dump_to": Takes.TEXT,
+    "--xla_gpu_autotune_level": Takes.INTEGER,
+    "--xla_force_host_platform_device_count": Takes.INTEGER,
+}
 FIRST_BLACKWELL_JAX = "0.6.0"  # Source: JAX's .bazelrc
 
 # JAX refuses anything older, under either plugin. Source: _check_cuda_versions().

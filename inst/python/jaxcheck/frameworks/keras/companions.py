@@ -8,6 +8,7 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.tensorflow.builds import package_of
 from jaxcheck.frameworks.tensorflow.tables import UNUSABLE_TEXT
 from jaxcheck.model.fix import Action, Do
+from jaxcheck.model.kinds import Severity, Stage
 from jaxcheck.model.steps import Step
 from jaxcheck.model.versions import at_least, older, shorten
 from jaxcheck.records.hypothesis import Hypothesis, propose, rule
@@ -18,13 +19,13 @@ from .choice import backend_of, uses_keras
 from .tables import HUBS_THAT_NEED_MASKS, KERAS_WITHOUT_MASKS
 
 
-def _severity(case: Case) -> str:
+def _severity(case: Case) -> Severity:
     """Whoever checks a framework that Keras does not run on has no use for keras-hub."""
     on_this = backend_of(case).name == case.backend or case.options.backend == case.backend
-    return "error" if uses_keras(case) and on_this else "note"
+    return Severity.ERROR if uses_keras(case) and on_this else Severity.NOTE
 
 
-@rule("keras")
+@rule(Stage.KERAS)
 def text_fits_tensorflow(case: Case) -> Iterator[Hypothesis]:
     text, tensorflow = case.installed.version("tensorflow-text"), package_of(case.installed)
     if text is None or tensorflow is None or not case.options.keras:
@@ -51,15 +52,15 @@ def text_fits_tensorflow(case: Case) -> Iterator[Hypothesis]:
         package_fix(case, "Install the one that belongs to this TensorFlow.", action),
         severity=_severity(case)
         if has_hub
-        else "warning"
+        else Severity.WARNING
         if case.backend == "tensorflow"
-        else "note",
+        else Severity.NOTE,
         breaks=(Step.HUB,),
         hint=Hint("tensorflow_text"),
     )
 
 
-@rule("keras")
+@rule(Stage.KERAS)
 def hub_fits_keras(case: Case) -> Iterator[Hypothesis]:
     hub, keras = case.installed.version("keras-hub"), case.installed.version("keras")
     first, last = HUBS_THAT_NEED_MASKS

@@ -8,6 +8,7 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.tensorflow.tables import FIRST_WITH_KERAS_3
 from jaxcheck.model.backends import BACKENDS, LABELS
 from jaxcheck.model.fix import Fix, When
+from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.opening import Opening, selecting
 from jaxcheck.model.steps import Step
 from jaxcheck.model.versions import at_least, older
@@ -36,7 +37,7 @@ def _breaks_the_import(case: Case) -> tuple[Step, ...]:
     return (Step.IMPORT, Step.BACKEND, Step.NEVER_REHEARSED) if blamed and case.session else ()
 
 
-@rule("keras")
+@rule(Stage.KERAS)
 def keras_is_installed(case: Case) -> Iterator[Hypothesis]:
     session, version = case.session, case.installed.version("keras")
     if not (case.options.keras and session and session.keras3 and case.version) or uses_keras(case):
@@ -53,12 +54,16 @@ def keras_is_installed(case: Case) -> Iterator[Hypothesis]:
         if version
         else f"{case.label} is installed here, but not Keras.",
         fix,
-        severity="error" if keras3_is_loaded(case) else "warning" if is_next else "note",
+        severity=Severity.ERROR
+        if keras3_is_loaded(case)
+        else Severity.WARNING
+        if is_next
+        else Severity.NOTE,
         breaks=_breaks_the_import(case),
     )
 
 
-@rule("keras")
+@rule(Stage.KERAS)
 def backend_is_this_one(case: Case) -> Iterator[Hypothesis]:
     backend, file = backend_of(case), case.snapshot.keras_file
     if not uses_keras(case) or backend.name == case.backend:
@@ -91,23 +96,27 @@ def backend_is_this_one(case: Case) -> Iterator[Hypothesis]:
         *backend.evidence,
         *([f"{module} is not installed, so importing Keras fails."] if absent else []),
         *select_backend(case, case.backend),
-        severity="error" if fails else "warning" if unjudged_backend(case) else "note",
+        severity=Severity.ERROR
+        if fails
+        else Severity.WARNING
+        if unjudged_backend(case)
+        else Severity.NOTE,
         breaks=breaks,
     )
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def default_backend_is_as_good(case: Case) -> Iterator[Hypothesis]:
     default = case.snapshot.default
     if default is None:
         return
-    line, unknown = selecting(case.backend), default.device == "unknown"
+    line, unknown = selecting(case.backend), default.device == Device.UNKNOWN
     outcome = "will not work"
     if unknown:
         outcome = "was not checked"
-    elif case.later and default.device != "none":
+    elif case.later and default.device != Device.NONE:
         outcome = "is not ready for a GPU"
-    elif default.device == "cpu" and case.wants_gpu:
+    elif default.device == Device.CPU and case.wants_gpu:
         outcome = "will run on the CPU"
     yield propose(
         "keras-backend-unchosen",
@@ -115,11 +124,11 @@ def default_backend_is_as_good(case: Case) -> Iterator[Hypothesis]:
         f"Nothing has chosen a backend, so library(keras3) gives Keras {LABELS[default.backend]}.",
         *([f"{default.cause}."] if default.cause else []),
         *select_backend(case, case.backend, f"Begin your script by selecting {case.label}."),
-        severity="note" if unknown else "warning",
+        severity=Severity.NOTE if unknown else Severity.WARNING,
     )
 
 
-@rule("keras")
+@rule(Stage.KERAS)
 def keras_file_is_read(case: Case) -> Iterator[Hypothesis]:
     file = case.snapshot.keras_file
     if file is None or not uses_keras(case):
@@ -152,11 +161,11 @@ def keras_file_is_read(case: Case) -> Iterator[Hypothesis]:
             ),
             *(select_backend(case, case.backend) if matters else ()),
             rewrite,
-            severity="error" if fails else "warning" if matters else "note",
+            severity=Severity.ERROR if fails else Severity.WARNING if matters else Severity.NOTE,
         )
 
 
-@rule("keras")
+@rule(Stage.KERAS)
 def keras_fits_jax(case: Case) -> Iterator[Hypothesis]:
     version = case.installed.version("keras")
     if case.backend == "jax" and case.options.keras and keras_cannot_fit(version, case.version):
@@ -165,12 +174,12 @@ def keras_fits_jax(case: Case) -> Iterator[Hypothesis]:
             f"Keras {version} is too old for JAX {case.version}",
             "fit() fails: Keras before 3.10 calls jax.spmd_mode, which JAX 0.6.1 removed.",
             install(case, "Upgrade Keras.", "keras>=3.10"),
-            severity="error" if backend_of(case).name == "jax" else "note",
+            severity=Severity.ERROR if backend_of(case).name == "jax" else Severity.NOTE,
             breaks=_STEPS,
         )
 
 
-@rule("keras")
+@rule(Stage.KERAS)
 def keras_has_scipy(case: Case) -> Iterator[Hypothesis]:
     """Where JAX itself asks for SciPy, its absence is JAX's finding."""
     applies = case.backend == "jax" and at_least(case.version, JAX_WITHOUT_SCIPY_FROM)
@@ -183,7 +192,7 @@ def keras_has_scipy(case: Case) -> Iterator[Hypothesis]:
         f"Keras imports it through jax.experimental.sparse. From {JAX_WITHOUT_SCIPY_FROM}, "
         "installing JAX no longer brings it, and Keras does not ask for it.",
         install(case, "Install it.", "scipy"),
-        severity="error" if in_use else "note",
+        severity=Severity.ERROR if in_use else Severity.NOTE,
         breaks=(*_STEPS, *_breaks_the_import(case)),
         hint=Hint("scipy"),
     )

@@ -6,7 +6,7 @@ import re
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
-from jaxcheck.cuda.needs import Needs
+from jaxcheck.cuda.needs import Needs, Packaging
 from jaxcheck.model.backends import backend_in
 from jaxcheck.model.requirements import Requirement, requirements_of
 from jaxcheck.model.snapshot import Installation, Package, Snapshot
@@ -56,7 +56,7 @@ def needs_of(snapshot: Snapshot) -> Needs | None:
     old_ptx = older(package.version, tables.PTX_WORKS_FROM)
     return Needs(
         major,
-        "conda" if of_conda else "wheels",
+        Packaging.CONDA if of_conda else Packaging.WHEELS,
         package,
         cudnn,
         floors={},

@@ -11,6 +11,7 @@ from jaxcheck.frameworks.common.signatures import HARMLESS
 from jaxcheck.frameworks.jax.rules import option_values
 from jaxcheck.frameworks.keras.choice import select_backend
 from jaxcheck.model.fix import Action, Do, Fix
+from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.requirements import Requirement
 from jaxcheck.model.steps import FROM_IMPORT, Step
 from jaxcheck.model.variables import GROWTH, LEGACY_KERAS
@@ -27,7 +28,7 @@ from .signatures import HARMLESS_WITHOUT_A_GPU
 _MEANS_ON = ("true", "t", "1", "yes", "y", "on")
 
 
-@rule("packages", for_gpu=True)
+@rule(Stage.PACKAGES, for_gpu=True)
 def has_cuda_support(case: Case) -> Iterator[Hypothesis]:
     build, package = case.installed.build("tensorflow"), case.package
     if not (case.wants_cuda and case.on_linux and package and build) or build.accelerator:
@@ -45,12 +46,12 @@ def has_cuda_support(case: Case) -> Iterator[Hypothesis]:
         *evidence,
         case.install("Install TensorFlow's CUDA build, with its CUDA libraries.", case.major),
         breaks=(Step.BACKEND,),
-        device="cpu",
+        device=Device.CPU,
         hides=("tensorflow-builds-overlap",),
     )
 
 
-@rule("packages")
+@rule(Stage.PACKAGES)
 def one_build_is_installed(case: Case) -> Iterator[Hypothesis]:
     # On Windows and macOS, `tensorflow` used to be an empty package that asked for another.
     packages = distributions(case.installed)
@@ -67,14 +68,14 @@ def one_build_is_installed(case: Case) -> Iterator[Hypothesis]:
         case.install(
             "Remove both, and install one.", case.major_to_install if case.wants_cuda else None
         ),
-        severity="error" if mixed else "note",
+        severity=Severity.ERROR if mixed else Severity.NOTE,
         breaks=FROM_IMPORT,
-        device="none",
+        device=Device.NONE,
         hint=Hint("undefined symbol|cannot import name"),
     )
 
 
-@rule("packages")
+@rule(Stage.PACKAGES)
 def dependencies_are_met(case: Case) -> Iterator[Hypothesis]:
     def is_fatal(need: Requirement, version: str) -> bool:
         if need.name == "protobuf":
@@ -86,7 +87,7 @@ def dependencies_are_met(case: Case) -> Iterator[Hypothesis]:
     yield from unmet_dependencies(case, ("numpy", "protobuf", "ml-dtypes"), is_fatal)
 
 
-@rule("packages")
+@rule(Stage.PACKAGES)
 def metal_plugin_fits(case: Case) -> Iterator[Hypothesis]:
     version = case.installed.version("tensorflow-metal")
     fails_from = tables.METAL_FAILS_FROM.get(shorten(version))
@@ -103,13 +104,13 @@ def metal_plugin_fits(case: Case) -> Iterator[Hypothesis]:
         f"{case.version}.",
         *fixes,
         Fix("For this Mac's GPU, use Keras's torch backend, which is maintained."),
-        severity="warning",
+        severity=Severity.WARNING,
         breaks=FROM_IMPORT,
         hint=Hint("metal"),
     )
 
 
-@rule("settings", for_gpu=True)
+@rule(Stage.SETTINGS, for_gpu=True)
 def growth_is_as_meant(case: Case) -> Iterator[Hypothesis]:
     variable = case.variable(GROWTH)
     if variable is None or not case.gpu_build or grows(case):
@@ -121,18 +122,18 @@ def growth_is_as_meant(case: Case) -> Iterator[Hypothesis]:
             f'{setting(variable)} is not understood. TensorFlow takes only "true", in lower case.',
             *who_set(case, GROWTH),
             *change_variable(case, GROWTH, "true", 'Write it as "true".'),
-            severity="warning",
+            severity=Severity.WARNING,
         )
 
 
-@rule("settings", for_gpu=True)
+@rule(Stage.SETTINGS, for_gpu=True)
 def xla_flags(case: Case) -> Iterator[Hypothesis]:
     """TensorFlow reads them only when it compiles with XLA, which Keras has it do on a GPU."""
     for found in option_values.xla_flags.apply(case) if case.gpu_build else ():
         yield replace(found, breaks=FROM_IMPORT, device=None)
 
 
-@rule("backend")
+@rule(Stage.BACKEND)
 def its_noise_is_named(case: Case) -> Iterator[Hypothesis]:
     sound = Step.BACKEND in case.passed and not case.fell_back
     table = [*HARMLESS, *([] if case.wants_gpu else HARMLESS_WITHOUT_A_GPU)]
@@ -142,11 +143,11 @@ def its_noise_is_named(case: Case) -> Iterator[Hypothesis]:
             "TensorFlow prints lines that look alarming as it starts. These are harmless",
             *dict.fromkeys(message.line for message in messages),
             Fix("Nothing needs doing. TF_CPP_MIN_LOG_LEVEL=2 hides most of them."),
-            severity="note",
+            severity=Severity.NOTE,
         )
 
 
-@rule("keras")
+@rule(Stage.KERAS)
 def keras_is_of_its_generation(case: Case) -> Iterator[Hypothesis]:
     version = case.installed.version("keras")
     wants_3 = at_least(case.version, tables.FIRST_WITH_KERAS_3)
@@ -163,7 +164,7 @@ def keras_is_of_its_generation(case: Case) -> Iterator[Hypothesis]:
         )
 
 
-@rule("keras")
+@rule(Stage.KERAS)
 def legacy_keras_is_there(case: Case) -> Iterator[Hypothesis]:
     variable = case.variable(LEGACY_KERAS)
     if variable is None or not case.options.keras or older(case.version, tables.FIRST_WITH_KERAS_3):
@@ -178,7 +179,7 @@ def legacy_keras_is_there(case: Case) -> Iterator[Hypothesis]:
             *who_set(case, LEGACY_KERAS),
             *change_variable(case, LEGACY_KERAS, None, "Unset it, to use Keras 3."),
             install(case, "Install Keras 2.", f"tf-keras=={shorten(case.version)}.*"),
-            severity="warning",
+            severity=Severity.WARNING,
         )
     elif (
         variable.value not in tables.LEGACY_KERAS_ON and variable.value.strip().lower() in _MEANS_ON
@@ -195,5 +196,5 @@ def legacy_keras_is_there(case: Case) -> Iterator[Hypothesis]:
                 None if lacks_it else "1",
                 "Unset it." if lacks_it else 'Write it as "1".',
             ),
-            severity="warning",
+            severity=Severity.WARNING,
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from jaxcheck.cuda.case import Case
-from jaxcheck.cuda.needs import Needs
+from jaxcheck.cuda.needs import Needs, Packaging
 from jaxcheck.model.requirements import Requirement, requirements_of
 from jaxcheck.model.snapshot import Installation, Package, Snapshot
 from jaxcheck.model.variables import TORCH_DEVICE
@@ -50,7 +50,7 @@ def needs_of(snapshot: Snapshot) -> Needs | None:
     libraries = tables.LIBRARIES if wheels else ()
     return Needs(
         major,
-        "conda" if of_conda else "wheels",
+        Packaging.CONDA if of_conda else Packaging.WHEELS,
         package,
         next(pinned, "8.0" if older(package.version, tables.FIRST_WITH_CUDNN_9) else "9.0"),
         floors={},

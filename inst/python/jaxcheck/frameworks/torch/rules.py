@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.model.fix import Fix, When
+from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.steps import FIRST_WORK, FROM_IMPORT, Step
 from jaxcheck.model.variables import TORCH_DEVICE
 from jaxcheck.records.hypothesis import About, Hypothesis, propose, rule
@@ -20,7 +21,7 @@ from .installs import best_major
 _AUTOMATIC = "Unset it, so that Keras picks the best device itself."
 
 
-@rule("packages", for_gpu=True)
+@rule(Stage.PACKAGES, for_gpu=True)
 def has_cuda_support(case: Case) -> Iterator[Hypothesis]:
     build = case.installed.build("torch")
     if not (case.wants_cuda and case.version and build) or build.accelerator:
@@ -36,7 +37,7 @@ def has_cuda_support(case: Case) -> Iterator[Hypothesis]:
     )
 
 
-@rule("settings", for_gpu=True)
+@rule(Stage.SETTINGS, for_gpu=True)
 def cpu_is_not_chosen(case: Case) -> Iterator[Hypothesis]:
     variable = case.variable(TORCH_DEVICE)
     if variable and re.fullmatch(r"cpu(:\d+)?", device_for_keras(case)):
@@ -47,7 +48,7 @@ def cpu_is_not_chosen(case: Case) -> Iterator[Hypothesis]:
             *who_set(case, TORCH_DEVICE),
             *change_variable(case, TORCH_DEVICE, None, _AUTOMATIC),
             breaks=(Step.BACKEND,),
-            device="cpu",
+            device=Device.CPU,
             about=About(choice=True),
         )
 
@@ -70,7 +71,7 @@ def _why_no_such_device(case: Case, value: str) -> str | None:
     return None
 
 
-@rule("settings")
+@rule(Stage.SETTINGS)
 def device_exists(case: Case) -> Iterator[Hypothesis]:
     variable = case.variable(TORCH_DEVICE)
     if (
@@ -87,11 +88,11 @@ def device_exists(case: Case) -> Iterator[Hypothesis]:
             *who_set(case, TORCH_DEVICE),
             *change_variable(case, TORCH_DEVICE, None, _AUTOMATIC),
             breaks=(Step.BACKEND, Step.NEVER_REHEARSED) if case.later else FIRST_WORK,
-            device="none",
+            device=Device.NONE,
         )
 
 
-@rule("settings")
+@rule(Stage.SETTINGS)
 def allocator_options_are_valid(case: Case) -> Iterator[Hypothesis]:
     variable = allocator.variable_in_force(case)
     options = allocator.options_in(variable.value) if variable and case.build else []
@@ -109,11 +110,11 @@ def allocator_options_are_valid(case: Case) -> Iterator[Hypothesis]:
         *who_set(case, variable.name),
         *change_variable(case, variable.name, value, "Correct it." if value else "Unset it."),
         breaks=(Step.IMPORT, *FIRST_WORK),
-        device="none",
+        device=Device.NONE,
     )
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def r_has_no_torch_of_its_own(case: Case) -> Iterator[Hypothesis]:
     """The rehearsal sees a clash itself. Quick mode has only this."""
     session = case.session
@@ -124,6 +125,6 @@ def r_has_no_torch_of_its_own(case: Case) -> Iterator[Hypothesis]:
             "Each brings a libtorch, and the first that is loaded serves both. That works only "
             "if they are the same version.",
             Fix("Restart R, and do not load R's torch package.", when=When.RESTART),
-            severity="warning",
+            severity=Severity.WARNING,
             breaks=FROM_IMPORT,
         )

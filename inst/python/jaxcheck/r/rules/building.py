@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.model.fix import Fix
+from jaxcheck.model.kinds import Device, Discovery, Severity, Stage
 from jaxcheck.model.quoting import r_string, r_vector
 from jaxcheck.model.snapshot import Conflict, Session
 from jaxcheck.r.conflicts import in_a_sentence, known_conflict, needs_override_off
@@ -18,10 +19,12 @@ _FOLLOW = ("managed-env-not-built", "python-choice-failed")
 _UV_SETTINGS = ("UV_PYTHON_DOWNLOADS", "UV_PYTHON_PREFERENCE")
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def requirements_resolve(case: Case) -> Iterator[Hypothesis]:
     session = case.session
-    if not (session and session.managed and session.discovery in ("not-built", "failed")):
+    if not (
+        session and session.managed and session.discovery in (Discovery.NOT_BUILT, Discovery.FAILED)
+    ):
         return
     conflict = session.conflict or known_conflict(case.host, session)
     if conflict is None:
@@ -39,7 +42,7 @@ def requirements_resolve(case: Case) -> Iterator[Hypothesis]:
         if conflict.solved
         else Fix("Take one of those out of your py_require(), or loosen its version."),
         *[build_fix(case)] * (len(theirs) == len(conflict.culprits)),
-        device="none",
+        device=Device.NONE,
         hides=(*(_FOLLOW[:1] if stopped_earlier else _FOLLOW), "managed-env-unfit"),
     )
 
@@ -65,7 +68,7 @@ def _resolving(case: Case, session: Session, conflict: Conflict) -> Fix:
     return r_fix(case, f"{summary} Keep these lines in your script.", *lines)
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def uv_does_not_loop(case: Case) -> Iterator[Hypothesis]:
     session = case.session
     if not (session and session.uv_loops):
@@ -73,7 +76,7 @@ def uv_does_not_loop(case: Case) -> Iterator[Hypothesis]:
     variables = [v for v in map(case.variable, _UV_SETTINGS) if v and v.value != "only-managed"]
     # A preference for installed Pythons is a choice, whose only price is the wait.
     chosen = case.value("UV_PYTHON_PREFERENCE") not in ("", "only-managed")
-    stuck = not chosen and session.discovery == "not-built"
+    stuck = not chosen and session.discovery == Discovery.NOT_BUILT
     causes = [line for v in variables for line in (setting(v), *who_set(case, v.name))]
     undo = "Let uv download its own Python."
     yield propose(
@@ -84,8 +87,8 @@ def uv_does_not_loop(case: Case) -> Iterator[Hypothesis]:
         "reticulate then calls itself until R runs out of room, which takes a minute or more.",
         build_fix(case, "Build an environment from a Python that is here, and use that one."),
         *(change_variable(case, variables[0].name, None, undo) if len(variables) == 1 else ()),
-        severity="note" if chosen else "error" if stuck else "warning",
-        device="unknown" if stuck else None,
+        severity=Severity.NOTE if chosen else Severity.ERROR if stuck else Severity.WARNING,
+        device=Device.UNKNOWN if stuck else None,
         hides=_FOLLOW[:stuck],
     )
 

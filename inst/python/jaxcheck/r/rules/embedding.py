@@ -10,6 +10,7 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.tensorflow.tables import LEGACY_KERAS_ON
 from jaxcheck.model.backends import MISSING
 from jaxcheck.model.fix import Fix, When
+from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.steps import FROM_IMPORT, Step
 from jaxcheck.model.variables import LEGACY_KERAS
 from jaxcheck.model.versions import at_least, older
@@ -25,7 +26,7 @@ _EMBEDDED = (Step.PYTHON, *FROM_IMPORT)
 _UPDATE = 'install.packages("reticulate")'
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def reticulate_is_recent(case: Case) -> Iterator[Hypothesis]:
     session, python = case.session, case.python
     if session is None:
@@ -48,7 +49,7 @@ def reticulate_is_recent(case: Case) -> Iterator[Hypothesis]:
             *(why_chosen(case, session) if session.chosen else ()),
             update,
             breaks=(Step.PYTHON, Step.IMPORT),
-            device="none",
+            device=Device.NONE,
             hides=("python-choice-failed", "managed-env-not-built", *MISSING),
         )
     elif at_least(numpy, "2") and older(session.reticulate, FIRST_FOR_NUMPY_2):
@@ -58,11 +59,11 @@ def reticulate_is_recent(case: Case) -> Iterator[Hypothesis]:
             f"{case.label} itself is unaffected. NumPy 2 needs reticulate {FIRST_FOR_NUMPY_2} or "
             "later.",
             update,
-            severity="note",
+            severity=Severity.NOTE,
         )
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def python_can_be_embedded(case: Case) -> Iterator[Hypothesis]:
     python = case.python
     if case.session and not case.locks and python and python.shared_library is False:
@@ -77,12 +78,12 @@ def python_can_be_embedded(case: Case) -> Iterator[Hypothesis]:
             ),
             build_fix(case, "Let jaxcheck look for a Python that R can load, and build on it."),
             breaks=(Step.PYTHON,),
-            device="none",
+            device=Device.NONE,
             hides=("python-choice-failed",),
         )
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def one_keras_package(case: Case) -> Iterator[Hypothesis]:
     if case.session and {"keras", "keras3"} <= set(case.session.packages_loaded):
         yield propose(
@@ -98,7 +99,7 @@ def one_keras_package(case: Case) -> Iterator[Hypothesis]:
         )
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def old_package_has_old_keras(case: Case) -> Iterator[Hypothesis]:
     session, version = case.session, case.installed.version("keras")
     if session is None or not case.options.keras or not at_least(version, "3"):
@@ -120,7 +121,7 @@ def old_package_has_old_keras(case: Case) -> Iterator[Hypothesis]:
         )
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def libraries_of_r_suffice(case: Case) -> Iterator[Hypothesis]:
     clash = case.rehearsal.clash if case.rehearsal else None
     if clash is None:
@@ -153,7 +154,7 @@ def libraries_of_r_suffice(case: Case) -> Iterator[Hypothesis]:
         title,
         *evidence,
         *fixes,
-        severity="error" if case.failure else "note",
+        severity=Severity.ERROR if case.failure else Severity.NOTE,
         breaks=_EMBEDDED,
-        device="none",
+        device=Device.NONE,
     )

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from jaxcheck.cuda.case import Case
 from jaxcheck.model.backends import CPU_ONLY, MISSING
 from jaxcheck.model.fix import Action, Do, Fix, When
+from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.steps import Step
 from jaxcheck.model.variables import entries_of, is_read_by
 from jaxcheck.records.hypothesis import Basis, Hypothesis, propose, rule
@@ -14,7 +15,7 @@ from jaxcheck.records.remedies import use_python, variable_fix
 from jaxcheck.records.wording import listed, quoted
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def loader_path_is_in_force(case: Case) -> Iterator[Hypothesis]:
     session, name = case.session, "LD_LIBRARY_PATH"
     if session is None or session.late_loader_path is None:
@@ -49,11 +50,11 @@ def loader_path_is_in_force(case: Case) -> Iterator[Hypothesis]:
         f"{name} was changed too late to affect this session",
         *evidence,
         fix,
-        severity="warning",
+        severity=Severity.WARNING,
     )
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def python_sees_the_variables(case: Case) -> Iterator[Hypothesis]:
     for name, value in case.session.unseen_changes.items() if case.session else ():
         if not is_read_by(name, case.backend):
@@ -66,11 +67,11 @@ def python_sees_the_variables(case: Case) -> Iterator[Hypothesis]:
             f"In R it is now {shown[0]}. For Python it is still {shown[1]}: Sys.setenv() no "
             "longer reaches it.",
             variable_fix(case, name, value, "Make the change where Python sees it."),
-            severity="warning",
+            severity=Severity.WARNING,
         )
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def python_is_the_one_named(case: Case) -> Iterator[Hypothesis]:
     session = case.session
     if session is None or session.chosen_too_late is None or session.front_end == "radian":
@@ -84,13 +85,13 @@ def python_is_the_one_named(case: Case) -> Iterator[Hypothesis]:
         f"reticulate's variable now names {session.chosen_too_late}. R holds one Python until "
         "it ends.",
         use_python(case, session.chosen_too_late, "Choose it before anything starts Python."),
-        severity="error" if falls_short else "warning",
-        device=None if case.version else "none",
+        severity=Severity.ERROR if falls_short else Severity.WARNING,
+        device=None if case.version else Device.NONE,
         hides=(*MISSING, *CPU_ONLY, "managed-env-cpu-only", "forgotten-environment"),
     )
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def session_is_on_the_gpu(case: Case) -> Iterator[Hypothesis]:
     started, seen = case.started, case.rehearsal
     if started.platform != "cpu" or not case.wants_gpu or case.later:
@@ -108,6 +109,6 @@ def session_is_on_the_gpu(case: Case) -> Iterator[Hypothesis]:
         *evidence,
         fix,
         breaks=(Step.BACKEND,),
-        device="cpu",
+        device=Device.CPU,
         basis=Basis.SYMPTOM,
     )

@@ -8,6 +8,7 @@ from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.drivers import driver_fix
 from jaxcheck.model.backends import CPU_ONLY, backend_in
+from jaxcheck.model.kinds import Device, Discovery, Stage
 from jaxcheck.model.opening import Opening
 from jaxcheck.model.requirements import parse
 from jaxcheck.model.snapshot import Session
@@ -23,10 +24,10 @@ def _asked_for(case: Case, session: Session) -> list[str]:
     return [line for line in session.requirements if backend_in(line) == case.backend]
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def environment_is_built(case: Case) -> Iterator[Hypothesis]:
     session = case.session
-    if session is None or session.discovery != "not-built":
+    if session is None or session.discovery != Discovery.NOT_BUILT:
         return
     named = f', backend = "{case.backend}"' * (case.options.backend == case.backend)
     lines, asked = [f"jaxcheck::diagnose(install = TRUE{named})"], _asked_for(case, session)
@@ -48,11 +49,11 @@ def environment_is_built(case: Case) -> Iterator[Hypothesis]:
             use_python(case, path, f"Use {path}, which has {case.label} already.")
             for path in session.others_with.get(case.backend, ())[:1]
         ),
-        device="unknown" if asked else "none",
+        device=Device.UNKNOWN if asked else Device.NONE,
     )
 
 
-@rule("session", for_gpu=True)
+@rule(Stage.SESSION, for_gpu=True)
 def requirements_fit_the_gpu(case: Case) -> Iterator[Hypothesis]:
     session = case.session
     lines = _asked_for(case, session) if session and session.managed else []
@@ -85,10 +86,14 @@ def requirements_fit_the_gpu(case: Case) -> Iterator[Hypothesis]:
             *evidence,
             fix,
             breaks=(Step.BACKEND,),
-            device="cpu",
+            device=Device.CPU,
             hides=(*CPU_ONLY, "library-missing"),
         )
-    elif session.discovery == "not-built" and major in releases.MAJORS and not case.supports(major):
+    elif (
+        session.discovery == Discovery.NOT_BUILT
+        and major in releases.MAJORS
+        and not case.supports(major)
+    ):
         needs = releases.MAJORS[major]
         gpus = listed(f"{gpu.name} (capability {gpu.capability})" for gpu in case.judged_gpus)
         fix = driver_fix(
@@ -107,5 +112,5 @@ def requirements_fit_the_gpu(case: Case) -> Iterator[Hypothesis]:
             f"{listed(d.version or 'unknown' for d in case.drivers) or 'unknown'}"
             f"{f', with {gpus}' if gpus else ''}.",
             fix,
-            device="none",
+            device=Device.NONE,
         )

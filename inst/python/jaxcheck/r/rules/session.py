@@ -10,6 +10,7 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.keras.choice import is_given
 from jaxcheck.model.backends import MISSING
 from jaxcheck.model.fix import Fix, When
+from jaxcheck.model.kinds import Device, Discovery, Severity, Stage
 from jaxcheck.model.requirements import parse
 from jaxcheck.model.snapshot import Session
 from jaxcheck.model.versions import at_least
@@ -41,7 +42,7 @@ def why_chosen(case: Case, session: Session) -> tuple[str, ...]:
     )
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def python_is_named_in_full(case: Case) -> Iterator[Hypothesis]:
     if case.session is None or case.session.misnamed is None:
         return
@@ -55,32 +56,32 @@ def python_is_named_in_full(case: Case) -> Iterator[Hypothesis]:
         *who_set(case, name),
         use_python(case, meant, summary),
         *change_variable(case, name, meant, summary)[1:],
-        device="none",
+        device=Device.NONE,
         hides=(*MISSING, *_OF_A_PYTHON_THAT_IS_NOT_FOUND),
     )
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def discovery_succeeds(case: Case) -> Iterator[Hypothesis]:
     session = case.session
     if session is None or (case.python and case.python.failure):
         return
     said = tuple(session.discovery_output.splitlines()[-8:])
-    if session.discovery == "setup-failed":
+    if session.discovery == Discovery.SETUP_FAILED:
         title = f"The script's first lines fail: {opening_of(session)}"[:120]
         title = title if session.opening else "A copy of this R session could not be started"
         fix = Fix(
             "Correct those lines, or the package that they load. To leave keras3 out: "
             "diagnose(keras = FALSE)"
         )
-        yield propose("setup-failed", title, *said, fix, device="unknown")
-    elif session.discovery == "failed" and session.managed:
+        yield propose("setup-failed", title, *said, fix, device=Device.UNKNOWN)
+    elif session.discovery == Discovery.FAILED and session.managed:
         title, parts = failed_build(case, session)
-        yield propose("python-choice-failed", title, *parts, device="none")
-    elif session.discovery in ("failed", "timeout"):
+        yield propose("python-choice-failed", title, *parts, device=Device.NONE)
+    elif session.discovery in (Discovery.FAILED, Discovery.TIMEOUT):
         fixes: tuple[Fix, ...] = (
             (longer_wait(case),)
-            if session.discovery == "timeout"
+            if session.discovery == Discovery.TIMEOUT
             else (Fix("Name a working Python in RETICULATE_PYTHON."),)
         )
         named = [
@@ -100,25 +101,25 @@ def discovery_succeeds(case: Case) -> Iterator[Hypothesis]:
         yield propose(
             "python-choice-failed",
             "reticulate cannot choose a Python"
-            if session.discovery == "failed"
+            if session.discovery == Discovery.FAILED
             else "The script's first lines, or reticulate, did not answer",
             *said,
             *fixes,
-            device="none" if session.discovery == "failed" else "unknown",
+            device=Device.NONE if session.discovery == Discovery.FAILED else Device.UNKNOWN,
         )
-    elif session.discovery == "no-python":
+    elif session.discovery == Discovery.NO_PYTHON:
         then = f'reticulate::py_install("{case.backend}", pip = TRUE)'
         fix = r_fix(
             case, f"Install Python, then {case.label}.", "reticulate::install_miniconda()", then
         )
         fixes = (build_fix(case), fix)  # the core runs, so there is a Python to build from
-        yield propose("no-python", "reticulate finds no Python", *said, *fixes, device="none")
+        yield propose("no-python", "reticulate finds no Python", *said, *fixes, device=Device.NONE)
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def no_choice_is_passed_over(case: Case) -> Iterator[Hypothesis]:
     session = case.session
-    if session is None or session.discovery != "found":
+    if session is None or session.discovery != Discovery.FOUND:
         return
     if session.passed_over:
         named = [v.name for v in case.snapshot.variables if v.value == session.passed_over[0]]
@@ -135,7 +136,7 @@ def no_choice_is_passed_over(case: Case) -> Iterator[Hypothesis]:
             *why_chosen(case, session),
             *fixes,
             Fix("Build that environment again."),
-            severity="warning" if case.version else "error",
+            severity=Severity.WARNING if case.version else Severity.ERROR,
             hides=MISSING,
         )
     elif session.requested_python:
@@ -153,12 +154,12 @@ def no_choice_is_passed_over(case: Case) -> Iterator[Hypothesis]:
             f"You asked for {session.requested_python}.",
             *why_chosen(case, session),
             *fixes,
-            severity="warning" if case.version else "error",
+            severity=Severity.WARNING if case.version else Severity.ERROR,
             hides=MISSING,
         )
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def no_forgotten_environment(case: Case) -> Iterator[Hypothesis]:
     session, python = case.session, case.python
     name = os.path.basename(python.prefix) if python else ""
@@ -187,16 +188,20 @@ def no_forgotten_environment(case: Case) -> Iterator[Hypothesis]:
         "Nothing that keras3 or py_require() asks for is installed into it."
         + f" It has no {case.label}." * (not case.version),
         *fixes,
-        severity="error" if not case.version else "warning" if suspect else "note",
-        device=None if case.version else "none",
+        severity=Severity.ERROR
+        if not case.version
+        else Severity.WARNING
+        if suspect
+        else Severity.NOTE,
+        device=None if case.version else Device.NONE,
         hides=MISSING,
     )
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def requirements_count(case: Case) -> Iterator[Hypothesis]:
     session = case.session
-    if session is None or session.managed or session.discovery != "found":
+    if session is None or session.managed or session.discovery != Discovery.FOUND:
         return
 
     def is_met(line: str) -> bool:
@@ -217,11 +222,11 @@ def requirements_count(case: Case) -> Iterator[Hypothesis]:
             "reticulate builds itself.",
             *why_chosen(case, session),
             *fixes,
-            severity="warning",
+            severity=Severity.WARNING,
         )
 
 
-@rule("session")
+@rule(Stage.SESSION)
 def front_end_leaves_the_choice(case: Case) -> Iterator[Hypothesis]:
     session = case.session
     if session and session.front_end == "radian":
@@ -234,11 +239,11 @@ def front_end_leaves_the_choice(case: Case) -> Iterator[Hypothesis]:
                 "Or use "
                 "plain R."
             ),
-            severity="error"
+            severity=Severity.ERROR
             if not case.version
-            else "warning"
+            else Severity.WARNING
             if session.requested_python
-            else "note",
-            device=None if case.version else "none",
+            else Severity.NOTE,
+            device=None if case.version else Device.NONE,
             hides=(*MISSING, "python-request-ignored"),
         )

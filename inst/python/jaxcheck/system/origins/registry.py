@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Mapping
 
+from jaxcheck.model.kinds import Setter
 from jaxcheck.model.snapshot import Origin
 from jaxcheck.model.variables import PATH_LISTS, REGISTRY_KEYS, entries_of
 
@@ -22,9 +23,9 @@ def in_registry(name: str, value: str, env: Mapping[str, str]) -> tuple[Origin, 
         if stored is not None and name in PATH_LISTS:
             own = entries_of(name, stored)
             entries = (entry for entry in dict.fromkeys(entries_of(name, value)) if entry in own)
-            found += (Origin("registry", key, entry=entry) for entry in entries)
+            found += (Origin(Setter.REGISTRY, key, entry=entry) for entry in entries)
         elif stored == value:
-            found.append(Origin("registry", key))
+            found.append(Origin(Setter.REGISTRY, key))
     return tuple(found)
 
 

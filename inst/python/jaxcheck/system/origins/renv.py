@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import re
 
+from jaxcheck.model.kinds import Setter
 from jaxcheck.model.snapshot import Origin
 from jaxcheck.model.subject import Subject
 from jaxcheck.system.files import read_text
@@ -29,6 +30,8 @@ def python_in_lockfile(subject: Subject) -> Origin | None:
     path = os.path.join(project, "renv.lock")
     text = read_text(path, _LONGEST_LOCKFILE)
     if section := re.search(r'"Python"\s*:\s*\{', text):
-        return Origin("renv", path, text.count("\n", 0, section.start()) + 1)
+        return Origin(Setter.RENV, path, text.count("\n", 0, section.start()) + 1)
     # A profile keeps its lockfile elsewhere.
-    return Origin("renv", project) if subject.session and "RENV_PYTHON" in subject.env else None
+    return (
+        Origin(Setter.RENV, project) if subject.session and "RENV_PYTHON" in subject.env else None
+    )

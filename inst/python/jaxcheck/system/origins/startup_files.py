@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from jaxcheck.model.kinds import Setter
 from jaxcheck.model.snapshot import Origin, Snapshot
 from jaxcheck.model.subject import Subject
 from jaxcheck.model.variables import PATH_LISTS, entries_of
@@ -55,14 +56,14 @@ class StartupFiles:
         names = LOADS + module, LOADS + module.rpartition("/")[0]
         loads = [a for a in self.login[0] if a.name in names and is_own(a.path)]
         loaded_at = f"{loads[-1].path}:{loads[-1].line}" if loads else None
-        return replace(origin, kind="module", module=module, loaded_at=loaded_at)
+        return replace(origin, kind=Setter.MODULE, module=module, loaded_at=loaded_at)
 
     def _origins(self, name: str, value: str) -> tuple[Origin, ...]:
         in_r = self.subject.session is not None
         if name in PATH_LISTS:
-            sources = [("file", self.login)]
+            sources = [(Setter.FILE, self.login)]
             if in_r and not name.startswith("LD_"):
-                sources.insert(0, ("file", [self.in_r]))
+                sources.insert(0, (Setter.FILE, [self.in_r]))
             return tuple(
                 origin
                 for entry in dict.fromkeys(entries_of(name, value))
@@ -73,12 +74,12 @@ class StartupFiles:
             return (lockfile,)
         inherited = self.subject.launch_env.get(name) == value
         started_by_r = in_r or "R_HOME" in self.env
-        sources = [("file" if started_by_r else "other-file", [self.in_r])]
+        sources = [(Setter.FILE if started_by_r else Setter.OTHER_FILE, [self.in_r])]
         sources.insert(
-            0 if inherited and not in_r else 1, ("file", self.login if inherited else [])
+            0 if inherited and not in_r else 1, (Setter.FILE, self.login if inherited else [])
         )
         found = _matching(sources, name, value, None) or registry.in_registry(name, value, self.env)
-        return found if found or inherited else (Origin("session"),)
+        return found if found or inherited else (Origin(Setter.SESSION),)
 
     def would_load(self, path: str) -> bool:
         """Whether a new file here might be run at the next login."""
@@ -107,7 +108,7 @@ class StartupFiles:
         for path, text in self._python_start_up.items():
             if match := mention.search(text):
                 return Origin(
-                    "python", path, text.count("\n", 0, match.end()) + 1, own=is_own(path)
+                    Setter.PYTHON, path, text.count("\n", 0, match.end()) + 1, own=is_own(path)
                 )
         return None
 
@@ -230,7 +231,10 @@ class StartupFiles:
 
 
 def _matching(
-    sources: Iterable[tuple[str, list[list[Assignment]]]], name: str, value: str, entry: str | None
+    sources: Iterable[tuple[Setter, list[list[Assignment]]]],
+    name: str,
+    value: str,
+    entry: str | None,
 ) -> tuple[Origin, ...]:
     """Lines that give this value, the last to run first; else one line that might."""
     certain: dict[tuple[str, int], Origin] = {}

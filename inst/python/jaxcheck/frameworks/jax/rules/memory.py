@@ -10,6 +10,7 @@ from jaxcheck.cuda.memory import CONTEXT_MIB, SMALL_GPU_MIB, Budget, bar, budget
 from jaxcheck.frameworks.jax.reservation import fraction_in_force, preallocates
 from jaxcheck.frameworks.jax.tables import DEFAULT_FRACTION
 from jaxcheck.model.fix import Fix
+from jaxcheck.model.kinds import Setter, Severity, Stage
 from jaxcheck.model.variables import FRACTION, PREALLOCATE
 from jaxcheck.records.hypothesis import Hypothesis, propose, rule
 from jaxcheck.records.remedies import change_variable, set_by_code, variable_fix
@@ -48,7 +49,7 @@ def on_demand(case: Case) -> Fix:
     return variable_fix(case, PREALLOCATE, "false", "Let JAX take memory as it needs it.")
 
 
-@rule("memory", for_gpu=True)
+@rule(Stage.MEMORY, for_gpu=True)
 def reservation_fits(case: Case) -> Iterator[Hypothesis]:
     tight = [budget for budget in budgets(case) if not budget.fits and budget.free >= CONTEXT_MIB]
     if not tight:
@@ -65,7 +66,9 @@ def reservation_fits(case: Case) -> Iterator[Hypothesis]:
     room = min((budget.free - 2 * budget.spare) / budget.total for budget in tight)
     lower = min(DEFAULT_FRACTION, int(room * 20) / 20)
     fixes: tuple[Fix, ...] = (on_demand(case),)
-    by_keras3 = variable is not None and any(origin.kind == "keras3" for origin in variable.origins)
+    by_keras3 = variable is not None and any(
+        origin.kind == Setter.KERAS3 for origin in variable.origins
+    )
     if variable and variable.name != "XLA_FLAGS" and lower > 0:
         less = change_variable(case, variable.name, f"{lower:g}", "Lower the share that JAX takes.")
         # Code that sets the fraction would set it again, and leaves the other variable alone.
@@ -82,11 +85,11 @@ def reservation_fits(case: Case) -> Iterator[Hypothesis]:
         else "JAX will ask for more GPU memory than can be spared",
         *evidence,
         *fixes,
-        severity="note" if by_keras3 and idle else "warning",
+        severity=Severity.NOTE if by_keras3 and idle else Severity.WARNING,
     )
 
 
-@rule("memory", for_gpu=True)
+@rule(Stage.MEMORY, for_gpu=True)
 def system_memory_is_safe(case: Case) -> Iterator[Hypothesis]:
     fraction, variable = fraction_in_force(case)
     shared = [gpu for gpu in case.gpus if shares_system_memory(gpu.name)]
@@ -100,5 +103,5 @@ def system_memory_is_safe(case: Case) -> Iterator[Hypothesis]:
         "Running short can hang the machine.",
         *(who_set(case, variable.name) if variable else ()),
         on_demand(case),
-        severity="warning" if fraction > 0.9 else "note",
+        severity=Severity.WARNING if fraction > 0.9 else Severity.NOTE,
     )

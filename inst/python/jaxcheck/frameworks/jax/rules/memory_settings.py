@@ -14,6 +14,7 @@ from jaxcheck.frameworks.jax.tables import (
     NEWEST_KNOWN,
     PREALLOCATE_OFF,
 )
+from jaxcheck.model.kinds import Severity, Stage
 from jaxcheck.model.steps import FIRST_WORK, Step
 from jaxcheck.model.variables import ALLOCATOR, PREALLOCATE
 from jaxcheck.model.versions import older
@@ -24,7 +25,7 @@ from jaxcheck.records.wording import listed, setting, who_set
 _PLUGIN_STOPS = "so its CUDA plugin does not start"
 
 
-@rule("settings", for_gpu=True)
+@rule(Stage.SETTINGS, for_gpu=True)
 def one_fraction(case: Case) -> Iterator[Hypothesis]:
     both = fraction_variables(case)
     if len(both) < 2 or not case.gpu_build:
@@ -49,7 +50,7 @@ def one_fraction(case: Case) -> Iterator[Hypothesis]:
     )
 
 
-@rule("settings", for_gpu=True)
+@rule(Stage.SETTINGS, for_gpu=True)
 def fraction_is_a_number(case: Case) -> Iterator[Hypothesis]:
     for variable in fraction_variables(case) if case.gpu_build else ():
         number = as_number(variable.value)
@@ -76,13 +77,13 @@ def fraction_is_a_number(case: Case) -> Iterator[Hypothesis]:
                 value,
                 "Write it with a decimal point, between 0 and 1." if value else "Unset it.",
             ),
-            severity="error" if breaks else "warning",
+            severity=Severity.ERROR if breaks else Severity.WARNING,
             breaks=breaks,
             device=case.fallback if number is None else None,
         )
 
 
-@rule("settings", for_gpu=True)
+@rule(Stage.SETTINGS, for_gpu=True)
 def allocator_exists(case: Case) -> Iterator[Hypothesis]:
     variable = case.variable(ALLOCATOR)
     known = [name for name, first in ALLOCATORS.items() if not older(case.lib_version, first)]
@@ -101,14 +102,14 @@ def allocator_exists(case: Case) -> Iterator[Hypothesis]:
         *change_variable(
             case, ALLOCATOR, tidied if tidied in known else None, "Use a valid name, or none."
         ),
-        severity="note" if maybe_new else "error",
+        severity=Severity.NOTE if maybe_new else Severity.ERROR,
         breaks=(Step.BACKEND,),
         device=case.fallback,
         hint=OF_ALLOCATOR,
     )
 
 
-@rule("settings", for_gpu=True)
+@rule(Stage.SETTINGS, for_gpu=True)
 def preallocation_is_as_meant(case: Case) -> Iterator[Hypothesis]:
     variable = case.variable(PREALLOCATE)
     if variable is None or not case.gpu_build or variable.value in PREALLOCATE_OFF:
@@ -121,6 +122,6 @@ def preallocation_is_as_meant(case: Case) -> Iterator[Hypothesis]:
             "turns it off.",
             *who_set(case, PREALLOCATE),
             *change_variable(case, PREALLOCATE, "false", 'Write it as "false".'),
-            severity="warning",
+            severity=Severity.WARNING,
             hides=("memory-overcommitted", "keras3-takes-all-memory"),
         )

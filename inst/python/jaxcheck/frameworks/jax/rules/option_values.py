@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.jax.signatures import FLAG_COMPLAINT
 from jaxcheck.frameworks.jax.tables import REMOVED_FLAGS, SWITCH_VALUES
+from jaxcheck.model.kinds import Device, Stage, Takes
 from jaxcheck.model.snapshot import Accepted
 from jaxcheck.model.steps import Step
 from jaxcheck.model.variables import SWITCHES, xla_flags_in
@@ -32,22 +33,22 @@ _DEVICE_COUNT = re.compile(
 
 def unjudged(case: Case) -> list[str]:
     """The variables and flags that are set to something that only running can judge."""
-    return list(dict.fromkeys(a.name for a in case.snapshot.accepted if a.kind == "unknown"))
+    return list(dict.fromkeys(a.name for a in case.snapshot.accepted if a.kind == Takes.UNKNOWN))
 
 
 def _takes(option: Accepted, value: str) -> bool:
-    if option.kind == "switch":
+    if option.kind == Takes.SWITCH:
         return value.lower() in SWITCH_VALUES
     try:
         {"integer": int, "number": float}.get(option.kind, str)(value)
     except ValueError:
         return False
-    return option.kind != "choice" or value in option.choices
+    return option.kind != Takes.CHOICE or value in option.choices
 
 
-@rule("settings")
+@rule(Stage.SETTINGS)
 def options_are_valid(case: Case) -> Iterator[Hypothesis]:
-    options = {name: Accepted(name, "switch") for name in SWITCHES}
+    options = {name: Accepted(name, Takes.SWITCH) for name in SWITCHES}
     options.update({option.name: option for option in case.snapshot.accepted})
     for name, option in options.items():
         variable = case.variable(name)
@@ -59,13 +60,13 @@ def options_are_valid(case: Case) -> Iterator[Hypothesis]:
         wanted = _WANTED.get(option.kind) or listed(option.choices, 8, "or")
         wanted += " above 0" * bool(no_devices)
         yield propose(
-            "jax-switch-invalid" if option.kind == "switch" else "jax-option-invalid",
+            "jax-switch-invalid" if option.kind == Takes.SWITCH else "jax-option-invalid",
             f"{name} stops JAX from loading",
             f"{setting(variable)}, but JAX takes only {wanted}.",
             *who_set(case, name),
             *change_variable(case, name, None, f"Unset it, or write {wanted}."),
             breaks=(Step.IMPORT, Step.BACKEND),
-            device="none",
+            device=Device.NONE,
         )
 
 
@@ -87,7 +88,7 @@ def _is_rejected(case: Case, flag: str, kind: str | None) -> bool:
     )
 
 
-@rule("settings")
+@rule(Stage.SETTINGS)
 def xla_flags(case: Case) -> Iterator[Hypothesis]:
     variable = case.variable("XLA_FLAGS")
     if variable is None or not variable.value:
@@ -118,5 +119,5 @@ def xla_flags(case: Case) -> Iterator[Hypothesis]:
             case, variable.name, kept or None, "Drop that part, and keep any other flags."
         ),
         breaks=(Step.IMPORT, Step.BACKEND, Step.TRANSFER),
-        device="none",
+        device=Device.NONE,
     )

@@ -8,6 +8,7 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.common.packages import unmet_dependencies
 from jaxcheck.frameworks.jax.tables import BAD_RELEASES, OLDEST_USEFUL_PYTHON, PYTHON_FLOORS
 from jaxcheck.model.fix import Fix
+from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.requirements import requirements_of
 from jaxcheck.model.steps import FROM_IMPORT
 from jaxcheck.model.versions import compare, older, release
@@ -15,7 +16,7 @@ from jaxcheck.records.hypothesis import Hypothesis, propose, rule
 from jaxcheck.records.remedies import install
 
 
-@rule("packages")
+@rule(Stage.PACKAGES)
 def jaxlib_fits_jax(case: Case) -> Iterator[Hypothesis]:
     jax, jaxlib = case.installed.get("jax"), case.lib_version
     if jax is None or (jaxlib is None and (not case.shows_absence or case.finds("jaxlib"))):
@@ -38,17 +39,17 @@ def jaxlib_fits_jax(case: Case) -> Iterator[Hypothesis]:
         f"jax {jax.version} {problem}." if jaxlib else f"jax is {jax.version}, but {problem}.",
         case.install("Install the parts that belong to this jax.", case.major_to_install),
         breaks=FROM_IMPORT,
-        device="none",
+        device=Device.NONE,
         hides=("plugin-mismatch", "jax-cpu-only"),
     )
 
 
-@rule("packages")
+@rule(Stage.PACKAGES)
 def dependencies_are_met(case: Case) -> Iterator[Hypothesis]:
     yield from unmet_dependencies(case, ("numpy", "scipy", "ml-dtypes", "opt-einsum"))
 
 
-@rule("python")
+@rule(Stage.PYTHON)
 def python_is_recent(case: Case) -> Iterator[Hypothesis]:
     python = case.python
     if python is None or python.failure or not older(python.version, OLDEST_USEFUL_PYTHON):
@@ -60,13 +61,13 @@ def python_is_recent(case: Case) -> Iterator[Hypothesis]:
         f"Python {python.version} is too old for a current JAX",
         f"JAX {newest_series} needs Python {newest_floor}. Here, pip finds only old releases.",
         Fix(f"Make a new environment with Python {newest_floor} or later, and install JAX there."),
-        severity="error" if lacks_jax and case.shows_absence else "note",
-        device="none",
+        severity=Severity.ERROR if lacks_jax and case.shows_absence else Severity.NOTE,
+        device=Device.NONE,
         hides=("jax-missing", "jax-cpu-only"),
     )
 
 
-@rule("packages")
+@rule(Stage.PACKAGES)
 def no_bad_release(case: Case) -> Iterator[Hypothesis]:
     if case.version and compare(case.version, "0.4.35") == 0 and case.installed.nvcc_is_namespace:
         extra = f"[cuda{case.build.major}]" if case.build else ""
@@ -76,7 +77,7 @@ def no_bad_release(case: Case) -> Iterator[Hypothesis]:
             "That package has no __init__.py, and jax 0.4.35 alone trips over it.",
             install(case, "Move to the next release.", f"jax{extra}==0.4.36"),
             breaks=FROM_IMPORT,
-            device="none",
+            device=Device.NONE,
         )
     for bad in BAD_RELEASES:
         version = case.installed.version(bad.package)
@@ -88,6 +89,6 @@ def no_bad_release(case: Case) -> Iterator[Hypothesis]:
                 f"{bad.package} {bad.version} {bad.effect}",
                 f"{bad.package} {version} is installed. Source: {bad.source}.",
                 install(case, "Move to a later release.", bad.package + extra + bad.instead),
-                severity="warning",
+                severity=Severity.WARNING,
                 hides=("wheel-too-old",) if bad.package != "jax" else (),
             )

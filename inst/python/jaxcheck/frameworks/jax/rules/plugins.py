@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.library_effects import MISSING_LIBRARIES, known_libraries
+from jaxcheck.cuda.needs import Packaging
 from jaxcheck.cuda.wheels import uses_wheels
 from jaxcheck.frameworks.jax.builds import plugin_major, plugin_packages
 from jaxcheck.frameworks.jax.installs import best_major
 from jaxcheck.frameworks.jax.signatures import OF_PLUGIN, OF_TWO_PLUGINS
+from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.requirements import requirements_of
 from jaxcheck.model.steps import FROM_BACKEND, LOADING_OR_RUNNING, Step
 from jaxcheck.model.versions import at_least, compare, older, shorten
@@ -19,7 +21,7 @@ from jaxcheck.records.remedies import install
 from jaxcheck.records.wording import listed
 
 
-@rule("packages", for_gpu=True)
+@rule(Stage.PACKAGES, for_gpu=True)
 def has_cuda_support(case: Case) -> Iterator[Hypothesis]:
     jaxlib = case.installed.get("jaxlib")
     if not (case.wants_cuda and case.on_linux and jaxlib and case.installed.complete) or case.build:
@@ -55,14 +57,14 @@ def _jax_asks_for_this_pair(case: Case, plugin: str, major: int) -> bool:
     )
 
 
-@rule("packages", for_gpu=True)
+@rule(Stage.PACKAGES, for_gpu=True)
 def plugin_fits_jaxlib(case: Case) -> Iterator[Hypothesis]:
-    if case.build and case.lib_version and case.build.kind == "plugin":
+    if case.build and case.lib_version and case.build.kind == Packaging.PLUGIN:
         for major in case.build.majors:
             yield from _mismatch(case, major, case.lib_version)
 
 
-@rule("packages")
+@rule(Stage.PACKAGES)
 def no_plugin_is_newer(case: Case) -> Iterator[Hypothesis]:
     """On the CPU only a newer plugin does harm, and only sometimes."""
     if not case.wants_gpu:
@@ -96,15 +98,15 @@ def _mismatch(case: Case, major: int, jaxlib: str) -> Iterator[Hypothesis]:
             "Install the plugin that belongs to this jaxlib.",
             *(f"{pin}=={jaxlib}" for pin in pins),
         ),
-        severity="error" if case.wants_cuda else "note",
+        severity=Severity.ERROR if case.wants_cuda else Severity.NOTE,
         breaks=LOADING_OR_RUNNING,
-        device="none" if all(versions.values()) else case.fallback,
+        device=Device.NONE if all(versions.values()) else case.fallback,
         hint=OF_PLUGIN,
         hides=("wheel-too-old", *MISSING_LIBRARIES),
     )
 
 
-@rule("packages", for_gpu=True)
+@rule(Stage.PACKAGES, for_gpu=True)
 def only_one_plugin(case: Case) -> Iterator[Hypothesis]:
     plugins = plugin_packages(case.installed)
     majors = sorted({plugin_major(package) for package in plugins})
@@ -120,7 +122,7 @@ def only_one_plugin(case: Case) -> Iterator[Hypothesis]:
         f"Installed: {listed((f'{p.name} {p.version}' for p in plugins), 6)}.",
         "Which one starts varies from run to run, and their cuDNN packages overwrite each other.",
         case.install(f"Keep CUDA {keep} alone.", keep),
-        severity="warning" if keep == majors[-1] else "error",
+        severity=Severity.WARNING if keep == majors[-1] else Severity.ERROR,
         # One lucky rehearsal proves nothing here, so no step's success refutes this.
         breaks=(*FROM_BACKEND, Step.NEVER_REHEARSED),
         hint=OF_TWO_PLUGINS,
@@ -128,7 +130,7 @@ def only_one_plugin(case: Case) -> Iterator[Hypothesis]:
     )
 
 
-@rule("packages", for_gpu=True)
+@rule(Stage.PACKAGES, for_gpu=True)
 def no_bad_combination(case: Case) -> Iterator[Hypothesis]:
     """The releases that JAX's plugin itself refuses or warns about, in _check_cuda_versions()."""
     versions = {c.stem: lib.loaded.version for lib, c in known_libraries(case) if lib.loaded}
@@ -167,5 +169,5 @@ def no_bad_combination(case: Case) -> Iterator[Hypothesis]:
             f"cuBLAS {shorten(cublas)} can corrupt results on the {affected[0].name}",
             "JAX warns of this for cuBLAS 12.8 to 13.1, when work runs on several streams at once.",
             fix,
-            severity="warning",
+            severity=Severity.WARNING,
         )

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.jax.tables import DEFAULT_DEVICE_FROM, OTHER_VENDORS
+from jaxcheck.model.kinds import Device, Setter, Severity, Stage
 from jaxcheck.model.snapshot import Variable
 from jaxcheck.model.steps import Step
 from jaxcheck.model.versions import older
@@ -44,7 +45,7 @@ def _platform_finding(
         *who_set(case, variable.name),
         *change_variable(case, variable.name, None, _AUTOMATIC),
         breaks=(Step.BACKEND,),
-        device="none",
+        device=Device.NONE,
     )
 
 
@@ -55,7 +56,7 @@ def _demands_absent_gpu(case: Case, variable: Variable) -> Hypothesis:
     )
 
 
-@rule("settings")
+@rule(Stage.SETTINGS)
 def platforms(case: Case) -> Iterator[Hypothesis]:
     variable = case.variable("JAX_PLATFORMS")
     if variable is None or not variable.value:
@@ -82,7 +83,7 @@ def platforms(case: Case) -> Iterator[Hypothesis]:
             yield _demands_absent_gpu(case, variable)
 
 
-@rule("settings")
+@rule(Stage.SETTINGS)
 def platform_name(case: Case) -> Iterator[Hypothesis]:
     variable = case.variable("JAX_PLATFORM_NAME")
     name = variable.value.lower() if variable else ""
@@ -98,7 +99,7 @@ def platform_name(case: Case) -> Iterator[Hypothesis]:
         yield _platform_finding(case, "jax-platforms-invalid", variable, title, why)
 
 
-@rule("settings")
+@rule(Stage.SETTINGS)
 def default_device(case: Case) -> Iterator[Hypothesis]:
     variable = case.variable("JAX_DEFAULT_DEVICE")
     if variable is None or older(case.version, DEFAULT_DEVICE_FROM):
@@ -112,7 +113,7 @@ def default_device(case: Case) -> Iterator[Hypothesis]:
         yield replace(finding, breaks=(Step.IMPORT, Step.BACKEND))
 
 
-@rule("settings", for_gpu=True)
+@rule(Stage.SETTINGS, for_gpu=True)
 def cpu_is_not_chosen(case: Case) -> Iterator[Hypothesis]:
     first, *others = case.value("JAX_PLATFORMS").split(",")
     all_start = set(others) <= {
@@ -122,7 +123,9 @@ def cpu_is_not_chosen(case: Case) -> Iterator[Hypothesis]:
         *["gpu"] * bool(case.vendor),
     }
     device = case.variable("JAX_DEFAULT_DEVICE")
-    by_code = device and any(origin.kind in ("python", "opening") for origin in device.origins)
+    by_code = device and any(
+        origin.kind in (Setter.PYTHON, Setter.OPENING) for origin in device.origins
+    )
     obeyed = by_code or not older(case.version, DEFAULT_DEVICE_FROM)
     chosen = {
         "JAX_PLATFORMS": first == "cpu" and all_start,
@@ -136,10 +139,10 @@ def cpu_is_not_chosen(case: Case) -> Iterator[Hypothesis]:
                 f"{name} tells JAX to use the CPU",
             )
             found = _platform_finding(case, finding_id, variable, title, why)
-            yield replace(found, device="cpu", about=About(choice=True))
+            yield replace(found, device=Device.CPU, about=About(choice=True))
 
 
-@rule("settings", for_gpu=True)
+@rule(Stage.SETTINGS, for_gpu=True)
 def check_is_not_skipped(case: Case) -> Iterator[Hypothesis]:
     variable = case.variable("JAX_SKIP_CUDA_CONSTRAINTS_CHECK")
     if variable and case.gpu_build and variable.value.lower() in ("0", "false", "no", "off"):
@@ -149,5 +152,5 @@ def check_is_not_skipped(case: Case) -> Iterator[Hypothesis]:
             f"{setting(variable)} turns it off: any value does, even this one.",
             *who_set(case, variable.name),
             *change_variable(case, variable.name, None, "Unset it to have the check."),
-            severity="warning",
+            severity=Severity.WARNING,
         )

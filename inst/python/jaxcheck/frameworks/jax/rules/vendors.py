@@ -8,6 +8,7 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.jax.signatures import OF_METAL
 from jaxcheck.frameworks.jax.tables import METAL_FAILS_FROM
 from jaxcheck.model.fix import Action, Do, Fix
+from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.opening import Opening
 from jaxcheck.model.steps import FROM_IMPORT
 from jaxcheck.model.versions import older
@@ -15,7 +16,7 @@ from jaxcheck.records.hypothesis import Hypothesis, propose, rule
 from jaxcheck.records.remedies import package_fix, r_fix
 
 
-@rule("packages")
+@rule(Stage.PACKAGES)
 def metal_plugin_is_absent(case: Case) -> Iterator[Hypothesis]:
     session, version = case.session, case.installed.version("jax-metal")
     requested = session and session.managed and "jax-metal" in session.requirements
@@ -37,8 +38,8 @@ def metal_plugin_is_absent(case: Case) -> Iterator[Hypothesis]:
         "keras3 1.4.0 and 1.5.0 install it on Apple silicon; 1.5.1 does not.",
         fix,
         Fix("For this Mac's GPU, use Keras's torch backend, which is maintained."),
-        severity="note" if unused else "error",
+        severity=Severity.NOTE if unused else Severity.ERROR,
         breaks=FROM_IMPORT,
-        device="none",
+        device=Device.NONE,
         hint=OF_METAL,
     )
