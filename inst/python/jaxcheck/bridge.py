@@ -20,6 +20,7 @@ from base64 import b64decode
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from jaxcheck.frameworks.table import FRAMEWORKS
 from jaxcheck.model.kinds import Source
 
 if __name__ == "__main__":  # -I keeps the package's parent off the path
@@ -141,7 +142,8 @@ def _subject(request: dict[str, Any]) -> Subject:
         shown = {n: env.get(n) if may_show(n, env.get(n, "")) else HIDDEN for n in stale}
         session = replace(session, unseen_changes=shown)
         python_env = changed(python_env, by_c)
-        if not ("jax" in locks.imported or locks.started):  # a copy can still stand for it
+        is_read = any(FRAMEWORKS[name].settles_on_import for name in locks.imported)
+        if not (is_read or locks.started):  # a copy can still stand for it
             env, python_env = changed(env, {name: python_env.get(name) for name in stale}), None
     subject = Subject(
         env=env,
@@ -163,7 +165,7 @@ def _subject(request: dict[str, Any]) -> Subject:
     errors = [censor(text_of(b64decode(error))) for error in request["errors"]]
     unraised = censor(request["unraised_error"] or "")
     if errors or unraised:
-        from jaxcheck.cuda.shortage import latest_shortage
+        from jaxcheck.frameworks.common.shortage import latest_shortage
 
         session = replace(session, shortage=latest_shortage(errors, unraised))
     return replace(subject, session=session)

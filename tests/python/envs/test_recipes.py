@@ -3,6 +3,7 @@
 import pytest
 
 import snapshots as m
+from jaxcheck.cuda.chooser import best_major, install_build, major_to_install
 from jaxcheck.envs.build_messages import checked_extras
 from jaxcheck.envs.recipes import for_the_administrator, python_versions, recipes
 from jaxcheck.frameworks.table import case_of
@@ -30,8 +31,8 @@ def test_the_choice_is_the_one_that_install_fixes_make(backend, name):
     change, major = MACHINES[name]
     here = case(backend, change)
     best = recipes(here)[0]
-    assert best.major == (major and min(major, here.framework.best_major(here)))
-    fix = here.install("", here.major_to_install)
+    assert best.major == (major and min(major, best_major(here)))
+    fix = install_build(here, "", major_to_install(here))
     assert set(fix.actions[-1].values) <= {r.replace("-cpu", "") for r in best.requirements}
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 import snapshots as m
-from jaxcheck.cuda.shortage import latest_shortage
 from jaxcheck.fixes.commands import with_commands
+from jaxcheck.frameworks.common.shortage import latest_shortage
 from jaxcheck.judge.judging import judge
 from jaxcheck.model import snapshot as s
 from jaxcheck.render import text

@@ -6,14 +6,12 @@ from dataclasses import replace
 
 from jaxcheck.frameworks.keras.choice import meant_backend
 from jaxcheck.frameworks.keras.settings_file import collect_keras_file
-from jaxcheck.model.backends import BACKENDS, backend_in
+from jaxcheck.model.backends import BACKENDS, KERAS_DEFAULT, PREFERRED, backend_in
 from jaxcheck.model.opening import Opening, imports_in, read_opening
 from jaxcheck.model.snapshot import Session, Snapshot
 from jaxcheck.model.subject import Subject
 from jaxcheck.model.versions import at_least
 from jaxcheck.r.tables import KERAS3_SELECTS_FROM, keras3_is_known
-
-_KERAS_DEFAULT = "tensorflow"
 
 
 def backend_to_check(subject: Subject, snapshot: Snapshot) -> str:
@@ -23,11 +21,13 @@ def backend_to_check(subject: Subject, snapshot: Snapshot) -> str:
     if session.assumes and not session.own_opening:
         # reticulate's own environment holds what was assumed, and TensorFlow for its data.
         at_hand = [] if session.managed else _at_hand(session, snapshot)
-        return next(iter(at_hand), read_opening(session.opening).backend or "jax")
+        return next(iter(at_hand), read_opening(session.opening).backend or PREFERRED)
     imported = _imported(subject, session)
     given = _given_to_keras(subject, snapshot, imported) if options.keras else None
     frameworks = (name for name in imported if name in BACKENDS)
-    return meant_backend(given) or next(iter((*frameworks, *_at_hand(session, snapshot))), "jax")
+    return meant_backend(given) or next(
+        iter((*frameworks, *_at_hand(session, snapshot))), PREFERRED
+    )
 
 
 def _given_to_keras(subject: Subject, snapshot: Snapshot, imported: list[str]) -> str | None:
@@ -37,15 +37,15 @@ def _given_to_keras(subject: Subject, snapshot: Snapshot, imported: list[str]) -
     chosen = locked or opening.backend or subject.env.get("KERAS_BACKEND")
     with_keras3 = opening.loads_keras3 or "keras3" in session.packages_loaded
     if with_keras3 and (chosen or at_least(session.keras3, KERAS3_SELECTS_FROM)):
-        return (chosen or _KERAS_DEFAULT).removesuffix("-cpu").removesuffix("-gpu")
+        return (chosen or KERAS_DEFAULT).removesuffix("-cpu").removesuffix("-gpu")
     if chosen or not (snapshot.python and "keras" in snapshot.python.modules):
         return chosen
     file = collect_keras_file(subject.env, subject.cwd)
-    in_file = (file and file.backend) or _KERAS_DEFAULT
+    in_file = (file and file.backend) or KERAS_DEFAULT
     if with_keras3 or "keras" in imported:
         return in_file
     # Keras writes its default into the file by itself, so that is nobody's choice.
-    return None if in_file == _KERAS_DEFAULT or set(imported) & set(BACKENDS) else in_file
+    return None if in_file == KERAS_DEFAULT or set(imported) & set(BACKENDS) else in_file
 
 
 def _imported(subject: Subject, session: Session) -> list[str]:
@@ -68,7 +68,7 @@ def _at_hand(session: Session, snapshot: Snapshot) -> list[str]:
 def opened_for(backend: str, session: Session) -> Session:
     """R assumes a backend before it knows what is installed, and that may be another."""
     opening = read_opening(session.opening)
-    by_itself = backend == _KERAS_DEFAULT and keras3_is_known(session.keras3)
+    by_itself = backend == KERAS_DEFAULT and keras3_is_known(session.keras3)
     if session.assumes and session.own_opening:  # those lines may leave the choice open, too
         imports = imports_in("\n".join(session.opening)) & {"keras", *BACKENDS}
         is_settled = opening.loads_keras3 or opening.backend or imports or by_itself

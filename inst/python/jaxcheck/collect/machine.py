@@ -12,7 +12,7 @@ from jaxcheck.cuda.facts.libraries import Resolver, resolve_driver_library
 from jaxcheck.cuda.releases import DRIVER_LIBRARY, MAJORS
 from jaxcheck.frameworks.installed import collect_packages
 from jaxcheck.frameworks.keras.settings_file import collect_keras_file
-from jaxcheck.frameworks.table import case_of
+from jaxcheck.frameworks.table import FRAMEWORKS, case_of
 from jaxcheck.model.kinds import Discovery, Stage
 from jaxcheck.model.options import Options
 from jaxcheck.model.snapshot import (
@@ -28,7 +28,6 @@ from jaxcheck.model.snapshot import (
 )
 from jaxcheck.model.steps import Step
 from jaxcheck.model.subject import Subject
-from jaxcheck.model.variables import OPTION_PREFIXES
 from jaxcheck.r.tables import keras3_is_known
 from jaxcheck.system import loader as glibc
 from jaxcheck.system.children import Background, Children
@@ -153,17 +152,8 @@ class _Collection:
         return None
 
     def accepted(self, timeline: Timeline) -> tuple[Accepted, ...]:
-        python = self.snapshot.python
-        is_set = any(name.startswith(OPTION_PREFIXES) for name in timeline.final)
-        if self.snapshot.backend == "tensorflow" and self.snapshot.compiler:
-            from jaxcheck.frameworks.tensorflow.accepted import accepted_flags
-
-            return accepted_flags(timeline.final, self.subject.cwd)
-        if not (python and "jax" in python.modules and self.snapshot.backend == "jax" and is_set):
-            return ()
-        from jaxcheck.frameworks.jax.accepted import collect_accepted
-
-        return collect_accepted(python, timeline.final, self.subject.cwd)
+        framework = FRAMEWORKS[self.snapshot.backend]
+        return tuple(framework.accepted(self.snapshot, timeline.final, self.subject.cwd))
 
     def can_rehearse(self) -> bool:
         snapshot = self.snapshot

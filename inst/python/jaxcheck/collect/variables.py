@@ -7,14 +7,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from jaxcheck.model.backends import KERAS_DEFAULT
 from jaxcheck.model.kinds import Setter
 from jaxcheck.model.opening import read_opening
 from jaxcheck.model.redaction import HIDDEN, may_show
 from jaxcheck.model.snapshot import Origin, Snapshot, Variable
 from jaxcheck.model.subject import LOADER_VARIABLES, Subject, changed
-from jaxcheck.model.variables import FRACTION, PATH_LISTS, is_relevant
+from jaxcheck.model.variables import PATH_LISTS, is_relevant
 from jaxcheck.model.versions import at_least
-from jaxcheck.r.tables import KERAS3_SELECTS_FROM, keras3_takes_all_memory
+from jaxcheck.r.tables import KERAS3_SELECTS_FROM, keras3_sets_for_a_gpu
 from jaxcheck.system.files import is_own
 from jaxcheck.system.origins.startup_files import StartupFiles
 
@@ -81,16 +82,16 @@ def _after_keras3(env: Env, snapshot: Snapshot) -> Env:
     opening = read_opening(session.opening)
     backend = opening.backend
     if backend is None and opening.loads_keras3 and at_least(session.keras3, KERAS3_SELECTS_FROM):
-        backend = env.get("KERAS_BACKEND", "tensorflow")
+        backend = env.get("KERAS_BACKEND", KERAS_DEFAULT)
     if backend is None:
         return env
-    changes: dict[str, str | None] = {"KERAS_BACKEND": backend.partition("-")[0]}
+    name, _, wish = backend.partition("-")
     listed = driver and driver.smi and driver.smi.gpus
     sees_gpu = listed or (driver and driver.cards and "lspci" in snapshot.host.tools)
-    on_gpu = backend == "jax-gpu" or (backend == "jax" and sees_gpu and opening.gpu is not False)
-    if on_gpu and snapshot.host.system == "Linux" and keras3_takes_all_memory(session.keras3):
-        changes[FRACTION] = "1.00"
-    return changed(env, changes)
+    on_gpu = wish == "gpu" or (not wish and sees_gpu and opening.gpu is not False)
+    is_linux = snapshot.host.system == "Linux"
+    settings = keras3_sets_for_a_gpu(session.keras3, name) if on_gpu and is_linux else {}
+    return changed(env, {"KERAS_BACKEND": name, **settings})
 
 
 def trace_culprits(
@@ -145,11 +146,9 @@ def _is_keras3s_doing(name: str, timeline: Timeline) -> bool:
     loaded = "keras3" in session.packages_loaded
     # The same value, set afterwards or by the user's own lines, is the user's.
     by_user = session.own_opening and any(name in line for line in session.opening)
-    if name == FRACTION and value == "1.00" and keras3_takes_all_memory(session.keras3):
-        if by_user:
-            return False
-        runs = loaded or any(read_opening(session.opening)[:2])
-        return runs and timeline.opened.get("KERAS_BACKEND") == "jax"
+    backend = timeline.opened.get("KERAS_BACKEND", "")
+    if keras3_sets_for_a_gpu(session.keras3, backend).get(name) == value:
+        return not by_user and (loaded or any(read_opening(session.opening)[:2]))
     if value != timeline.start.get(name):
         return not session.own_opening or name == "KERAS_BACKEND"
     return loaded and name == "KERAS_BACKEND" and value != timeline.subject.launch_env.get(name)

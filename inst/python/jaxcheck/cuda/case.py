@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from jaxcheck.model.fix import Fix
 from jaxcheck.model.kinds import Device, Setter
-from jaxcheck.model.requirements import Requirement
-from jaxcheck.model.snapshot import Driver, Gpu, Installation, Library, Package, Snapshot
+from jaxcheck.model.snapshot import Driver, Gpu, Library, Snapshot
 from jaxcheck.model.variables import VISIBLE_DEVICES
 from jaxcheck.model.versions import older, release
 from jaxcheck.records.facts import Facts
-from jaxcheck.records.remedies import build_fix, options_in
 
 from . import releases
+from .framework import Framework, System
 from .gpus import FIRST_CUDA, GENERATIONS, Generation, capability_of, generation_of
-from .needs import Needs, Packaging, Vendor
+from .needs import Packaging, Vendor
 from .releases import driver_is_too_old
 from .targets import targets_in
 from .visibility import visible_gpus
@@ -31,37 +28,21 @@ class JudgedDriver(NamedTuple):
     is_target: bool = False
 
 
-class Framework(NamedTuple):
-    name: str  # its module, and its name as a backend of Keras
-    package_of: Callable[[Installation], Package | None]
-    binaries: str | None  # the package that holds its compiled half, if that is another
-    needs_of: Callable[[Snapshot], Needs | None]
-    majors: tuple[int, ...]  # every CUDA for which a build that Keras 3 runs on is to be had
-    best_major: Callable[[Case], int]
-    requirements: Callable[[Case, int | None], tuple[str, ...]]  # for a CUDA major, or the CPU
-    install: Callable[[Case, str, int | None], Fix]  # with a summary, for a CUDA major or the CPU
-    fallback: Callable[[Case], Device]  # where it ends up when its CUDA code does not start
-    vendors: tuple[Vendor, ...]
-    # The share of a GPU's memory that it reserves: 0 for none, None for whatever is free.
-    memory_share: Callable[[Case], float | None]
-    cuda_asked_for: Callable[[Requirement], int | None]  # the major that PyPI answers it with
-    requirement_for: Callable[[int | None], str]  # and the other way round
-    named_gpu: Callable[[Case], int | None] = lambda _: None  # the one that a setting picks
-    has_cuda_for_arm: bool = True
-
-
 class Case(Facts):
     def __init__(self, snapshot: Snapshot, framework: Framework) -> None:
         super().__init__(snapshot)
         self.framework = framework
         self.package = framework.package_of(self.installed)
-        self.on_x86 = self.host.machine in ("x86_64", "AMD64", "")
-        self.lacks_cuda_build = self.on_linux and not (self.on_x86 or framework.has_cuda_for_arm)
         self.version = self.package.version if self.package else None
         binaries = framework.binaries
-        self.lib_version = self.installed.version(binaries) if binaries else self.version
+        self.compiled = self.installed.get(binaries) if binaries else self.package
+        self.lib_version = self.compiled.version if self.compiled else None
         self.build = framework.needs_of(snapshot)
-        self.major = self.build.major if self.build else 12
+        self.major = self.build.major if self.build else releases.CURRENT_FROM
+        self.offers = [offer for offer in framework.offers if self._system() in offer.systems]
+        self.cuda_majors = list(dict.fromkeys(offer.cuda for offer in self.offers if offer.cuda))
+        # Then no copy can stand for the session, and a rehearsal shows a restarted one.
+        self.settled = self.imported and bool(framework.settles_on_import or self.started.platform)
         self.fallback = framework.fallback(self)
         self.driver = snapshot.driver or Driver()
         names = [package.name for package in self.installed.packages]
@@ -76,14 +57,18 @@ class Case(Facts):
             self.has_card if self.options.expect == "auto" else self.options.expect != "cpu"
         )
         self.wants_cuda = self.wants_gpu and self.vendor is None
-        self.system_bars_gpu = self.vendor is None and self._system_lacks_cuda()
+        built = self.installed.build(self.backend)  # TensorFlow had CUDA for Windows up to 2.10
+        has_cuda = (
+            self.on_linux or self.cuda_majors or (self.on_windows and built and built.accelerator)
+        )
+        self.system_bars_gpu = self.vendor is None and not has_cuda
         self.gpu_build = self.build if self.wants_cuda and self.on_linux else None
 
-    def _system_lacks_cuda(self) -> bool:
-        """For Windows, only PyTorch has CUDA builds, and TensorFlow had them up to 2.10."""
-        built_for = self.installed.build(self.backend)
-        for_windows = self.backend == "torch" or (built_for and built_for.accelerator)
-        return self.host.system == "Darwin" or (self.on_windows and not for_windows)
+    def _system(self) -> System:
+        if not self.on_linux:
+            return System.WINDOWS if self.on_windows else System.MACOS
+        on_x86 = self.host.machine in ("x86_64", "AMD64", "")
+        return System.LINUX_X86 if on_x86 else System.LINUX_ARM
 
     def _driver_shows_card(self) -> bool:
         """/dev/dxg is no sign of an NVIDIA one: WSL has it with any make of GPU."""
@@ -115,42 +100,6 @@ class Case(Facts):
         ]
         for_nvidia = self._driver_shows_card() or self.build
         return next(iter(started or ([] if for_nvidia else self.plugins)), None)
-
-    def install(self, summary: str, major: int | None) -> Fix:
-        if major and self.gpus_are_obsolete:
-            return self.give_up()
-        if major and self.majors_that_run == (11,):
-            return self.build_for_old_driver()
-        return self.framework.install(self, summary, major)
-
-    def plain_requirements(self, major: int | None) -> tuple[str, ...]:
-        """The name alone, unless PyPI would answer that with a build for the CPU."""
-        exact = self.framework.requirements(self, major)
-        return exact if options_in(exact) else (self.framework.requirement_for(major),)
-
-    def give_up(self) -> Fix:
-        return Fix(f"No current {self.label} supports this GPU. Use a newer one, or the CPU.")
-
-    def build_for_old_driver(self) -> Fix:
-        """A build for CUDA 11 needs old versions of everything, so it never goes in place."""
-        summary = f"Build an environment with the last {self.label} that this driver runs."
-        return build_fix(self, summary)
-
-    @property
-    def majors_that_run(self) -> tuple[int, ...]:
-        """Of the builds that are to be had, the best first."""
-        best = self.framework.best_major(self)
-        offered = (m for m in self.framework.majors if m > 11 or self.on_x86)
-        return tuple(m for m in offered if m <= best and self.supports(m))
-
-    @property
-    def major_to_install(self) -> int | None:
-        if self.lacks_cuda_build:
-            return None
-        if self.build:
-            return max(self.build.major, 12)
-        from_pypi = self.wants_cuda and self.on_linux and not self.host.jetson
-        return self.framework.best_major(self) if from_pypi else None
 
     @property
     def is_meant_for_cuda(self) -> bool:
@@ -187,7 +136,7 @@ class Case(Facts):
     def suits_gpus(self, major: int) -> bool:
         capabilities = [gpu.capability or "" for gpu in self.judged_gpus]
         return not (
-            any(older(c, releases.MAJORS[major].oldest_capability) for c in capabilities)
+            any(older(c, releases.known_major(major).oldest_capability) for c in capabilities)
             or any(release(FIRST_CUDA.get(c))[:1] > (major,) for c in capabilities)
         )
 

@@ -9,6 +9,7 @@ from jaxcheck.records.without_root import root_fix
 from jaxcheck.records.wording import capitalised
 
 from .case import Case
+from .chooser import give_up
 from .gpus import Generation
 
 MODULES = {True: "open kernel module", False: "proprietary kernel module"}
@@ -34,7 +35,7 @@ def driver_limits(case: Case) -> list[str]:
 def driver_fix(case: Case, summary: str, floor: str | None = None) -> Fix:
     """Every fix that installs or upgrades the driver, perhaps to `floor` or later."""
     if case.gpus_are_obsolete:
-        return case.give_up()
+        return give_up(case)
     if floor and case.generations and all(g.is_dropped_by(floor) for g in case.generations):
         return Fix(f"A newer driver is no way out: from {floor} on, none supports this GPU.")
     return root_fix(" ".join((summary, *driver_limits(case))))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from jaxcheck.model.steps import Step
@@ -11,14 +12,19 @@ from jaxcheck.model.versions import at_least, older, release, shorten
 class Major(NamedTuple):
     oldest_driver: str
     oldest_capability: str
-    source: str
+    sonames: Mapping[str, str | None]  # N in libSTEM.so.N, if not the major. None: unused
 
 
+# Source: JAX's docs/installation.md, and `readelf -d` on NVIDIA's wheels.
 MAJORS = {
-    11: Major("450.80.02", "5.2", "JAX docs/installation.md, 0.4.25"),
-    12: Major("525.60.13", "5.2", "JAX docs/installation.md"),
-    13: Major("580", "7.5", "JAX docs/installation.md"),
+    11: Major(
+        "450.80.02", "5.2", {"cudart": "11.0", "cufft": "10", "cupti": None, "nvJitLink": None}
+    ),
+    12: Major("525.60.13", "5.2", {"cusolver": "11", "cufft": "11"}),
+    13: Major("580", "7.5", {"cusparse": "12", "cusolver": "12", "cufft": "12"}),
 }
+CURRENT_FROM = 12  # a build for an older CUDA needs old versions of everything
+UNSUFFIXED_FROM = 13  # before it, the name of every wheel ends in -cuNN
 
 # The newest CUDA of each driver branch. Source: NVIDIA's CUDA toolkit release notes, and
 # nvidia-smi's header. A framework needs only CUDA's major version to fit.
@@ -54,27 +60,20 @@ class Component(NamedTuple):
     label: str
     wheel: str  # its PyPI name, less any -cuNN
     folder: str  # under nvidia/ in CUDA 11 and 12 wheels
-    sonames: dict[int, str]  # N, by CUDA major; cuDNN's depends on the framework instead
     first_used: Step | None  # the step that needs it; None if the rehearsal never does
 
 
-# Source: `readelf -d` on NVIDIA's wheels.
-_SAME = {11: "11", 12: "12", 13: "13"}
 COMPONENTS = (
-    Component("cudart", "the CUDA runtime", "nvidia-cuda-runtime", "cuda_runtime",
-              {**_SAME, 11: "11.0"}, Step.BACKEND),
-    Component("cublas", "cuBLAS", "nvidia-cublas", "cublas", _SAME, Step.MATMUL),
-    Component("cublasLt", "cuBLASLt", "nvidia-cublas", "cublas", _SAME, Step.MATMUL),
-    Component("cupti", "CUPTI", "nvidia-cuda-cupti", "cuda_cupti", {12: "12", 13: "13"}, None),
-    Component("cusparse", "cuSPARSE", "nvidia-cusparse", "cusparse", {**_SAME, 13: "12"},
-              Step.SOLVE),
-    Component("cusolver", "cuSOLVER", "nvidia-cusolver", "cusolver",
-              {11: "11", 12: "11", 13: "12"}, Step.SOLVE),
-    Component("cufft", "cuFFT", "nvidia-cufft", "cufft", {11: "10", 12: "11", 13: "12"}, None),
-    Component("cudnn", "cuDNN", "nvidia-cudnn", "cudnn", {}, Step.CONVOLUTION),
-    Component("nvJitLink", "nvJitLink", "nvidia-nvjitlink", "nvjitlink", {12: "12", 13: "13"},
-              Step.SOLVE),
-)  # fmt: skip
+    Component("cudart", "the CUDA runtime", "nvidia-cuda-runtime", "cuda_runtime", Step.BACKEND),
+    Component("cublas", "cuBLAS", "nvidia-cublas", "cublas", Step.MATMUL),
+    Component("cublasLt", "cuBLASLt", "nvidia-cublas", "cublas", Step.MATMUL),
+    Component("cupti", "CUPTI", "nvidia-cuda-cupti", "cuda_cupti", None),
+    Component("cusparse", "cuSPARSE", "nvidia-cusparse", "cusparse", Step.SOLVE),
+    Component("cusolver", "cuSOLVER", "nvidia-cusolver", "cusolver", Step.SOLVE),
+    Component("cufft", "cuFFT", "nvidia-cufft", "cufft", None),
+    Component("cudnn", "cuDNN", "nvidia-cudnn", "cudnn", Step.CONVOLUTION),
+    Component("nvJitLink", "nvJitLink", "nvidia-nvjitlink", "nvjitlink", Step.SOLVE),
+)
 BY_STEM = {component.stem: component for component in COMPONENTS}
 DRIVER_LIBRARY = "libcuda.so.1"
 
@@ -96,8 +95,7 @@ def component_of(soname: str) -> Component | None:
 
 
 def wheel_name(wheel: str, major: int) -> str:
-    """From CUDA 13 on, most wheels have no suffix."""
-    suffixed = major < 13 or wheel in ("nvidia-cudnn", "nvidia-nccl", "nvidia-nvshmem")
+    suffixed = major < UNSUFFIXED_FROM or wheel in ("nvidia-cudnn", "nvidia-nccl", "nvidia-nvshmem")
     return f"{wheel}-cu{major}" if suffixed else wheel
 
 
@@ -148,3 +146,8 @@ def driver_is_too_old(version: str | None, major: int) -> bool:
     """A target may be a whole branch, such as 525, and is then judged as a branch."""
     needs = MAJORS.get(major)
     return needs is not None and older(version, shorten(needs.oldest_driver, len(release(version))))
+
+
+def known_major(major: int) -> Major:
+    """The nearest in the table."""
+    return MAJORS[min(MAJORS, key=lambda known: abs(known - major))]

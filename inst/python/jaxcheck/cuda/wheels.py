@@ -10,6 +10,7 @@ from jaxcheck.records.wording import listed
 
 from .case import Case
 from .gpus import LAST_CUDNN_BEFORE_TURING
+from .releases import CURRENT_FROM
 
 
 def wheel_requirements(case: Case) -> tuple[Requirement, ...]:
@@ -59,15 +60,16 @@ def upgrade_wheels(case: Case, *requirements: str) -> tuple[Fix, ...]:
 
 def older_cudnn(case: Case, major: int | None) -> tuple[str, ...]:
     """The pin that keeps a GPU from before Turing working."""
-    pin = f"nvidia-cudnn-cu12=={LAST_CUDNN_BEFORE_TURING}.*"
-    return (pin,) if major == 12 and _before_turing(case) else ()
+    has_them = major and major >= CURRENT_FROM and case.suits_gpus(major)
+    pin = f"=={LAST_CUDNN_BEFORE_TURING}.*"
+    return (f"nvidia-cudnn-cu{major}{pin}",) if has_them and before_turing(case) else ()
 
 
 def conda_bounds(case: Case, major: int) -> tuple[str, ...]:
     """Upper bounds only: conda-forge builds each framework for CUDAs of its own choosing."""
     cudnn = f"cudnn<={LAST_CUDNN_BEFORE_TURING}.99"
-    return (f"cuda-version<{major + 1}", *[cudnn] * _before_turing(case))
+    return (f"cuda-version<{major + 1}", *[cudnn] * before_turing(case))
 
 
-def _before_turing(case: Case) -> bool:
+def before_turing(case: Case) -> bool:
     return any(older(gpu.capability, "7.5") for gpu in case.judged_gpus)

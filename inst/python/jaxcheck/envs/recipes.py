@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.chooser import majors_that_run, offer_for, requirements
 from jaxcheck.cuda.drivers import driver_limits
+from jaxcheck.cuda.framework import Offer
+from jaxcheck.cuda.releases import CURRENT_FROM
 from jaxcheck.frameworks.keras.tables import KERAS_WITHOUT_MASKS
+from jaxcheck.frameworks.table import case_of
 from jaxcheck.frameworks.tensorflow.tables import UNUSABLE_TEXT
-from jaxcheck.frameworks.torch.tables import CPU_INDEX
-from jaxcheck.model.backends import LABELS, backend_in
+from jaxcheck.model.backends import KERAS_DEFAULT, LABELS, backend_in
 from jaxcheck.model.requirements import parse
 from jaxcheck.model.versions import older
 from jaxcheck.r.tables import FIRST_FOR_NUMPY_2, FIRST_FOR_PYTHON, KERAS3_NEEDS
@@ -37,29 +41,20 @@ class Recipe(NamedTuple):
 
 
 def can_use_cuda(case: Case) -> bool:
-    if case.host.jetson or case.lacks_cuda_build:
-        return False
-    return case.on_linux or (case.host.system == "Windows" and case.backend == "torch")
+    return bool(case.cuda_majors) and not case.host.jetson
 
 
-def _majors(case: Case) -> tuple[int | None, ...]:
-    if not (case.wants_cuda and can_use_cuda(case)):
-        return (None,)
-    offered = tuple(major for major in case.majors_that_run if case.on_linux or major <= 12)
-    return tuple(major for major in offered if major > 11) or offered
+def _offers(case: Case) -> list[Offer]:
+    if case.wants_cuda and can_use_cuda(case):
+        return [offer_for(case, major) for major in majors_that_run(case)]
+    best, *others = (offer for offer in case.offers if offer.cuda is None)
+    return [best, *others] if best.own_index else [best]  # that index may be out of reach
 
 
 def recipes(case: Case, extras: Sequence[str] = ()) -> list[Recipe]:
     """The best first. None, where no build runs on this driver and GPU."""
-    newest = []
-    for major in _majors(case):
-        own = case.framework.requirements(case, major)
-        if major is None:  # keras3 asks for the smaller TensorFlow, and complains of the other
-            own = tuple(line.replace("tensorflow", _tensorflow_for_cpu(case)) for line in own)
-        wanted = (*own, *_companions(case, extras), *_avoided(case, extras), *extras)
-        if major is None and case.backend == "torch" and case.on_linux:
-            newest.append(Recipe((*wanted, f"--extra-index-url={CPU_INDEX}")))
-        newest.append(Recipe(wanted, major))
+    others = (*_companions(case, extras), *_avoided(case, extras), *extras)
+    newest = [Recipe((*requirements(case, o), *others), o.cuda) for o in _offers(case)]
     return [recipe._replace(as_tested=tested) for recipe in newest for tested in (False, True)]
 
 
@@ -67,13 +62,11 @@ def _companions(case: Case, extras: Sequence[str]) -> tuple[str, ...]:
     """What keras3 would ask for. It reads data with TensorFlow, whatever the backend."""
     if not case.options.keras:
         return ()
-    if "tensorflow" in (case.backend, *map(backend_in, extras)):
+    if KERAS_DEFAULT in (case.backend, *map(backend_in, extras)):
         return "keras>=3", *KERAS3_NEEDS
-    return "keras>=3", *KERAS3_NEEDS, _tensorflow_for_cpu(case)
-
-
-def _tensorflow_for_cpu(case: Case) -> str:
-    return "tensorflow-cpu" if case.on_linux and case.host.machine == "x86_64" else "tensorflow"
+    for_data = case_of(replace(case.snapshot, backend=KERAS_DEFAULT))
+    offer = next(offer for offer in for_data.offers if offer.cuda is None)
+    return "keras>=3", *KERAS3_NEEDS, offer.requirement.partition(">")[0]
 
 
 def _avoided(case: Case, extras: Sequence[str]) -> tuple[str, ...]:
@@ -92,7 +85,8 @@ def python_versions(case: Case) -> tuple[str, ...]:
     reticulate = case.session.reticulate if case.session else None
     limits = [python for python, first in FIRST_FOR_PYTHON if older(reticulate, first)]
     intel_mac = case.host.system == "Darwin" and not case.host.apple_silicon
-    if intel_mac or _majors(case) == (11,) or older(reticulate, FIRST_FOR_NUMPY_2):
+    is_legacy = any(offer.cuda and offer.cuda < CURRENT_FROM for offer in _offers(case))
+    if intel_mac or is_legacy or older(reticulate, FIRST_FOR_NUMPY_2):
         limits.append("3.13")
     versions = (*GOOD_PYTHONS, *FALLBACK_PYTHONS)
     return tuple(v for v in versions if all(older(v, limit) for limit in limits))
@@ -106,12 +100,12 @@ def _hardware(case: Case) -> str:
 
 def purpose(case: Case, recipe: Recipe) -> str:
     if recipe.major:
-        old = ", the last that this driver runs" * (recipe.major == 11)
+        old = ", the last that this driver runs" if recipe.major < CURRENT_FROM else ""
         return f"{case.label} with CUDA {recipe.major}{old} (for {_hardware(case)})"
-    if case.host.apple_silicon and case.backend == "torch":
+    if case.host.apple_silicon and case.framework.uses_apple_gpu:
         return f"{case.label} for this Mac's GPU"
     if case.wants_gpu:
-        system = case.host.machine if case.lacks_cuda_build else case.host.system
+        system = case.host.machine if case.on_linux else case.host.system
         system = "a Jetson" if case.host.jetson else system
         return f"{case.label} for the CPU, as PyPI's cannot use the GPU on {system}"
     unseen = " (no NVIDIA GPU is in sight)" * (case.options.expect == "auto")
@@ -120,14 +114,14 @@ def purpose(case: Case, recipe: Recipe) -> str:
 
 def for_the_administrator(case: Case) -> list[str]:
     """Nothing, unless a newer driver would bring a current build."""
-    floor = releases.MAJORS[12].oldest_driver
-    old = [d.version for d in case.drivers if releases.driver_is_too_old(d.version, 12)]
-    if not old or not case.suits_gpus(12):
+    floor = releases.MAJORS[CURRENT_FROM].oldest_driver
+    old = [d.version for d in case.drivers if releases.driver_is_too_old(d.version, CURRENT_FROM)]
+    if not old or not case.suits_gpus(CURRENT_FROM):
         return []
     return [
         "Only an administrator can upgrade the driver. You could send them this:",
         f"    Could you upgrade the NVIDIA driver from {old[0]} to {floor} or later?",
-        f"    Current releases of {case.label} are built for CUDA 12, which needs that.",
+        f"    Current releases of {case.label} need that, for CUDA {CURRENT_FROM}.",
         *(f"    {limit}" for limit in driver_limits(case)),
         "    No CUDA toolkit is needed: the Python packages bring their own.",
     ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from jaxcheck.frameworks.table import FRAMEWORKS
 from jaxcheck.model.fix import ON_PACKAGES, ON_VARIABLES, Action, Do, Fix, When
 from jaxcheck.model.opening import after_restart
 from jaxcheck.model.quoting import r_name, r_string
@@ -128,10 +129,11 @@ def _in_r(action: Action) -> str:
 
 
 def _in_python(action: Action, locks: Locks) -> str:
-    """Once Python runs, only os.environ counts; once JAX is imported, only its config."""
+    """Once Python runs, only os.environ counts; once a framework has read it, only its config."""
     name, value = ascii(action.name), ascii(action.values[0]) if action.values else None
-    if action.name == "JAX_PLATFORMS" and "jax" in locks.imported:
-        code = f"import jax; jax.config.update('jax_platforms', {value})"
+    imported = (framework for name, framework in FRAMEWORKS.items() if name in locks.imported)
+    if live := next(filter(None, (f.live_settings.get(action.name) for f in imported)), None):
+        code = live.format(value)
     elif value is None:
         code = f"import os; os.environ.pop({name}, None); os.unsetenv({name})"
     else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from jaxcheck.frameworks.table import FRAMEWORKS
 from jaxcheck.model.fix import ON_VARIABLES, Do, Fix, When
 from jaxcheck.model.kinds import Discovery
 from jaxcheck.model.opening import after_restart, read_opening
@@ -97,10 +98,11 @@ def _with_variable(subject: Subject, change: dict[str, str | None], relaunch: bo
         )
     if python or "PYTHONHOME" in change:
         session = replace(session, discovery=Discovery.FOUND, passed_over=())
-    if session.locks and "jax" in session.locks.imported:
+    imported = session.locks.imported if session.locks else ()
+    others = tuple(name for name in imported if not FRAMEWORKS[name].settles_on_import)
+    if session.locks and others != imported:
         # Nothing else is fixed before XLA starts, so a rehearsal can stand for the live session.
         env = changed(subject.env, session.locks.configured)
-        others = tuple(name for name in session.locks.imported if name != "jax")
         subject = replace(subject, env=env, python_env=None)
         session = replace(session, locks=replace(session.locks, imported=others))
     env = changed(subject.env, change)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from jaxcheck.cuda.releases import MAJORS
 from jaxcheck.model.snapshot import Snapshot
-
-_ANY_CUDA = "13"
 
 
 class Environment(NamedTuple):
@@ -34,5 +33,5 @@ def environment_of(snapshot: Snapshot) -> Environment:
         lacks_pip=lacks_pip,
         forced=python.externally_managed,
         conda=next((name for name in ("mamba", "conda", "micromamba") if name in tools), "conda"),
-        assumed_cuda=_ANY_CUDA if blind else None,
+        assumed_cuda=str(max(MAJORS)) if blind else None,
     )

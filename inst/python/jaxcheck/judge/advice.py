@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.chooser import install_build, offer_for, requirements
 from jaxcheck.cuda.drivers import driver_limits
 from jaxcheck.cuda.gpus import LAST_CUDNN_BEFORE_TURING
 from jaxcheck.cuda.releases import wheel_name
@@ -49,9 +50,13 @@ _WITHOUT_UNIX = {
 def advice_for(case: Case, cause: Cause, message: Message) -> list[Fix]:
     limits = driver_limits(case) if cause.id in _BY_ANOTHER_DRIVER else []
     fixes = [Fix(" ".join((catalog()[cause.id].remedy, *limits)))]
-    off_pypi = case.local_gpus and case.supports(12) and options_in(case.plain_requirements(12))
+    off_pypi = (
+        case.local_gpus
+        and case.supports(12)
+        and options_in(requirements(case, offer_for(case, 12)))
+    )
     if off_pypi and cause.id in _BY_ANOTHER_TORCH:
-        fixes.insert(0, case.install("Install a build that fits, from its own index.", 12))
+        fixes.insert(0, install_build(case, "Install a build that fits, from its own index.", 12))
     elif wanted := cause.install or _usual_cure(case, cause):
         fixes.insert(0, _installing(case, wanted))
     if cause.settle:
@@ -66,8 +71,8 @@ def _usual_cure(case: Case, cause: Cause) -> tuple[str, ...]:
     if case.shows_absence:
         return ()
     major = case.build.major if case.build else 12
-    if cause.id in _BY_REINSTALLING and case.on_linux and not case.lacks_cuda_build:
-        return "--upgrade", *case.plain_requirements(major)
+    if cause.id in _BY_REINSTALLING and case.on_linux and case.cuda_majors:
+        return "--upgrade", *requirements(case, offer_for(case, major))
     return tuple(
         line.format(nvcc=wheel_name("nvidia-cuda-nvcc", major)) for line in _CURES.get(cause.id, ())
     )

@@ -10,7 +10,6 @@ from jaxcheck.cuda.memory import bar, budgets
 from jaxcheck.cuda.needs import Packaging
 from jaxcheck.frameworks.jax.rules.option_values import unjudged
 from jaxcheck.frameworks.keras.choice import backend_of, uses_keras
-from jaxcheck.frameworks.torch import allocator
 from jaxcheck.model.kinds import Route, Severity, Stage, State
 from jaxcheck.model.report import StageState
 from jaxcheck.model.snapshot import Gap
@@ -97,7 +96,7 @@ def _packages(case: Case) -> Line:
         return State.SKIPPED, f"could not check: {lacking} has no metadata here"
     build = case.installed.build(case.backend)
     is_read = build and (case.build or build.accelerator != "cuda")
-    if case.backend != "jax" and not is_read:
+    if not (is_read or case.framework.binaries):  # where its packages' names do not say
         return (
             State.SKIPPED,
             f"could not check: {case.backend}'s files do not say what it was built for",
@@ -110,7 +109,9 @@ def _packages(case: Case) -> Line:
 
 
 def _settings(case: Case) -> Line:
-    if names := unjudged(case) * (Step.BACKEND not in case.passed) + allocator.unjudged(case):
+    if names := unjudged(case) * (Step.BACKEND not in case.passed) + [
+        *case.framework.unjudged(case)
+    ]:
         return State.SKIPPED, f"could not check: only {case.label} itself can judge {listed(names)}"
     return State.PASSED, ""
 

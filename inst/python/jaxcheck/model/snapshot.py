@@ -469,6 +469,7 @@ class Log:
     from_r: bool = False
     failure: Optional[Failure] = None
     knows_system: bool = False  # else the Host's is only assumed
+    knows_backend: bool = True  # else the Snapshot's is only assumed
     mentions_gpu: bool = True
     cuda_ran: bool = False  # something in it can only have come from a CUDA build
 

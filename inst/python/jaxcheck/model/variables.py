@@ -78,17 +78,6 @@ _INVENTED = {
 OPTION_PREFIXES = ("JAX", "XLA_", "PJRT_")
 
 
-def is_read_by(name: str, backend: str) -> bool:
-    """Whether the variable is that framework's, or everyone's."""
-    owners = {
-        "XLA_FLAGS": ("jax", "tensorflow"),
-        "JAX_|XLA_": ("jax",),
-        "TF_": ("tensorflow",),
-        "PYTORCH_|KERAS_TORCH": ("torch",),
-    }
-    return backend in next((owners[p] for p in owners if re.match(p, name)), (backend,))
-
-
 def is_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 

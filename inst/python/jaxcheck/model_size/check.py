@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from jaxcheck.model.backends import LABELS
+from jaxcheck.model.backends import LABELS, WITH_COMPILED_STEP
 from jaxcheck.model.errors import UsageError
 from jaxcheck.render.rows import SYMBOLS, wrapped
 
@@ -133,7 +133,7 @@ class _Inquiry:
     def prepare(self, x: Any, y: Any) -> Step:
         model = self.model
         data = data_of(x, y)
-        if self.backend != "jax":
+        if self.backend not in WITH_COMPILED_STEP:
             raise CannotTellError(
                 f"Working memory is known only on the JAX backend, and this is "
                 f"{LABELS.get(self.backend, self.backend)}."

@@ -70,14 +70,15 @@ def jax_device() -> Any:
 
 
 def room_for(model: Any, backend: str) -> Room:
-    if backend == "jax":
+    find_gpu = {"torch": _gpu_of_torch, "tensorflow": _gpu_of_tensorflow}.get(backend)
+    if find_gpu is None:
         device = jax_device()
         own = size_of(a for a in _live_values(model) if a.devices() == {device})
         if device.platform == "cpu":
             return _in_ram(own)
         _check_memory_is_its_own(device.device_kind)
         return _in_pool(device, own)
-    gpu = _gpu_of_torch() if backend == "torch" else _gpu_of_tensorflow()
+    gpu = find_gpu()
     if gpu is None:
         return _in_ram(size_of(variables_of(model)))
     name, ordinal = gpu

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
+from jaxcheck.model.variables import FRACTION
 from jaxcheck.model.versions import at_least, older
 
 # The first reticulate that works with something. Source: reticulate's NEWS.md.
@@ -14,6 +17,7 @@ KERAS3_SELECTS_FROM = "1.3"  # as it loads. Before, it left the backend to Keras
 
 # Beside Keras and a backend. Source: .onLoad() in keras3 1.5.1.
 KERAS3_NEEDS = ("pydot", "scipy", "pandas", "pillow", "ipython")
+_SET_BY_KERAS3 = {"jax": {FRACTION: "1.00"}}  # Source: use_backend() in its R/install.R
 
 
 def keras3_is_known(keras3: str | None) -> bool:
@@ -21,6 +25,6 @@ def keras3_is_known(keras3: str | None) -> bool:
     return not older("1.5.1", keras3)
 
 
-def keras3_takes_all_memory(keras3: str | None) -> bool:
-    """Whether use_backend("jax") sets the fraction to 1.00. Source: keras3's R/install.R."""
-    return at_least(keras3, "1.5.0") and older(keras3, "1.5.2")
+def keras3_sets_for_a_gpu(keras3: str | None, backend: str) -> Mapping[str, str]:
+    is_greedy = at_least(keras3, "1.5.0") and older(keras3, "1.5.2")
+    return _SET_BY_KERAS3.get(backend, {}) if is_greedy else {}

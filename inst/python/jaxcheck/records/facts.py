@@ -18,14 +18,13 @@ class Facts:
         self.host = snapshot.host
         self.session = snapshot.session
         self.backend = snapshot.backend
-        self.label = LABELS[snapshot.backend]
+        self.knows_backend = snapshot.log is None or snapshot.log.knows_backend
+        self.label = LABELS[snapshot.backend] if self.knows_backend else "the framework"
         self.locks = snapshot.session.locks if snapshot.session else None
         locks = self.locks or Locks()
         self.started = locks.start_of(self.backend)
         self.session_holds_gpu = locks.holds_gpu
         self.imported = self.backend in locks.imported
-        # Then no copy can stand for the session, and a rehearsal shows a restarted one.
-        self.settled = self.imported and bool(self.backend == "jax" or self.started.platform)
         self.python = snapshot.python
         self.rehearsal = snapshot.rehearsal
         self.installed = snapshot.installation or Installation()

@@ -85,6 +85,11 @@ def who_set(case: Facts, name: str, entry: str | None = None) -> tuple[str, ...]
     return tuple(lines)
 
 
+def blamed(case: Facts, name: str, effect: str = "") -> tuple[str, ...]:
+    """A variable's value, what that does, and who set it."""
+    return f"{name}={quoted(case.value(name))} {effect}".rstrip(), *who_set(case, name)
+
+
 def _origin_line(case: Facts, origin: Origin, also: bool) -> str:
     verb = "Probably set" if not origin.certain else "Also set" if also else "Set"
     if origin.kind == Setter.FILE:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from jaxcheck.model.backends import BACKENDS
 from jaxcheck.model.kinds import Route, Severity, Source
 from jaxcheck.model.report import Report
 
@@ -54,7 +55,7 @@ def resting_on(fact: str, report: Report) -> list[str]:
     word = "free" if fact == "free memory" else fact
     pattern = re.compile(
         rf"(?<![\w-]){re.escape(word)}(?![\w-])",
-        re.IGNORECASE if word.islower() and word != "jax" else 0,
+        re.IGNORECASE if word.islower() and word not in BACKENDS else 0,
     )
     serious = (finding for finding in report.findings if finding.severity != Severity.NOTE)
     return [f.id for f in serious if pattern.search(" ".join((f.title, *f.evidence)))]

@@ -13,7 +13,7 @@ from jaxcheck.collect.variables import trace_culprits
 from jaxcheck.fixes.commands import with_commands
 from jaxcheck.fixes.enact import backend_selected, can_try, enact
 from jaxcheck.fixes.plan import combine
-from jaxcheck.frameworks.table import case_of
+from jaxcheck.frameworks.table import case_of, is_read_by
 from jaxcheck.judge.judging import Judgement, weigh
 from jaxcheck.judge.symptoms import describe_step
 from jaxcheck.model.fix import Fix, When
@@ -263,8 +263,8 @@ class Trials:
         how = " with the other fixes" if later or attempt.before is not self.original else ""
         how += " in a restarted R" if attempt.fix.when != When.NOW else ""
         account = f"Tried{how}: {_outcome(report)}."
-        if finding.stage == Stage.MEMORY and attempt.cleared and after.backend == "jax":
-            case = case_of(after.snapshot)
+        case = case_of(after.snapshot)
+        if finding.stage == Stage.MEMORY and attempt.cleared and is_read_by(FRACTION, case.backend):
             values = [
                 f"{n}={case.value(n)}"
                 for n in (FRACTION, NEW_FRACTION, PREALLOCATE)

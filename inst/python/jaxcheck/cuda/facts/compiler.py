@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 
 from jaxcheck.cuda.needs import Needs
-from jaxcheck.cuda.releases import EXCLUDED_PTXAS, OLDEST_PTXAS
+from jaxcheck.cuda.releases import CURRENT_FROM, EXCLUDED_PTXAS, OLDEST_PTXAS
 from jaxcheck.model.kinds import Route
 from jaxcheck.model.snapshot import Compiler, Interpreter, LibraryFile
 from jaxcheck.model.versions import older
@@ -59,7 +59,7 @@ def collect_compiler(
             continue
         found = Compiler(ptxas, through, os.path.dirname(path), own, libdevice)
         passed_over = older(ptxas.version, OLDEST_PTXAS) or ptxas.version == EXCLUDED_PTXAS
-        if not passed_over or build.major < 12:
+        if not passed_over or build.major < CURRENT_FROM:
             return found
         too_old = too_old or found
     return too_old or Compiler(libdevice=libdevice)

@@ -53,10 +53,11 @@ class Resolver:
         self.python = python
         self.installation = installation
         self.build = build
+        numbers = {**releases.MAJORS[build.major].sonames, "cudnn": build.cudnn_major}
         self.sonames = {
-            f"lib{c.stem}.so.{c.sonames.get(build.major, build.cudnn_major)}": c
+            f"lib{c.stem}.so.{number}": c
             for c in releases.COMPONENTS
-            if build.major in c.sonames or c.stem == "cudnn"
+            if (number := numbers.get(c.stem, build.major))
         }
         self.requester = self._find_requester()
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from jaxcheck.cuda import gpus, releases
 from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.chooser import give_up, install_build, legacy_build, needs_legacy_build
 from jaxcheck.cuda.drivers import driver_fix, driver_limits, unfit_driver
 from jaxcheck.cuda.needs import Needs, Packaging
 from jaxcheck.cuda.releases import driver_is_too_old
@@ -79,9 +80,11 @@ def driver_runs_this_cuda(case: Case) -> Iterator[Hypothesis]:
     fixes = [driver_fix(case, f"Upgrade the NVIDIA driver{needed}.", floor)]
     other = None
     if build.major > 12 and case.supports(12):
-        other = case.install(f"Switch to {case.label}'s CUDA 12 build, which this driver runs.", 12)
-    elif case.majors_that_run == (11,):
-        other = case.build_for_old_driver()
+        other = install_build(
+            case, f"Switch to {case.label}'s CUDA 12 build, which this driver runs.", 12
+        )
+    elif needs_legacy_build(case):
+        other = legacy_build(case)
     if other:
         fixes = [other] if needs and not case.suits_gpus(build.major) else [other, *fixes]
     for driver in case.drivers:
@@ -148,7 +151,7 @@ def build_has_code_for_the_gpu(case: Case) -> Iterator[Hypothesis]:
         if by_ptx:
             effect = "The driver must compile the code first, which can take half an hour."
         major = max(release(gpus.FIRST_CUDA.get(gpu.capability or "", "12"))[0], 12)
-        fixes = [case.install(f"Install a {case.label} that can run on it.", major)]
+        fixes = [install_build(case, f"Install a {case.label} that can run on it.", major)]
         if by_ptx:
             wait = "Let the first run take its time: the driver keeps the result."
             fixes = [Fix(f"{wait} Or take another backend.")]
@@ -180,10 +183,10 @@ def gpu_is_not_too_old(case: Case) -> Iterator[Hypothesis]:
     for gpu in case.judged_gpus:
         about = About(target=gpu.is_target)
         if older(gpu.capability, oldest):
-            fix = case.give_up()
+            fix = give_up(case)
             if (build.major > 12 or build.links_libraries) and case.suits_gpus(12):
                 summary = f"Switch to a CUDA 12 build of {case.label} that supports it."
-                fix = case.install(summary, 12)
+                fix = install_build(case, summary, 12)
             newer = [other for other in case.gpus if at_least(other.capability, oldest)]
             if newer and not gpu.is_target and case.host.slurm != "job":
                 fix = variable_fix(
@@ -243,7 +246,9 @@ def gpu_is_not_too_new(case: Case) -> Iterator[Hypothesis]:
         if other_major or old_build or pinned or not uses_wheels(case):
             major = max(release(first)[0], build.major, 12)
             fixes = (
-                case.install(f"Install a {case.label} that supports it, with its own CUDA.", major),
+                install_build(
+                    case, f"Install a {case.label} that supports it, with its own CUDA.", major
+                ),
             )
         yield propose(
             "gpu-too-new",

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.chooser import best_major, install_build
 from jaxcheck.cuda.library_effects import (
     MISSING_LIBRARIES,
     about_libraries,
@@ -41,8 +42,8 @@ def _wheel_for(case: Case, component: releases.Component) -> str:
 
 
 def _bring_own_cuda(case: Case) -> Fix:
-    major = case.major if case.build and case.major >= 12 else case.framework.best_major(case)
-    return case.install(f"Install {case.label} together with its own CUDA libraries.", major)
+    major = case.major if case.build and case.major >= 12 else best_major(case)
+    return install_build(case, f"Install {case.label} together with its own CUDA libraries.", major)
 
 
 @rule(Stage.LIBRARIES, for_gpu=True)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.chooser import install_build, major_to_install
 from jaxcheck.cuda.library_effects import MISSING_LIBRARIES
 from jaxcheck.cuda.needs import Packaging
 from jaxcheck.cuda.releases import COMPONENTS
@@ -42,7 +43,7 @@ def framework_is_installed(case: Case) -> Iterator[Hypothesis]:
         for name in BACKENDS
         if case.finds(name) and not (uses_keras(case) and case.options.backend == "auto")
     ]
-    fixes = [case.install(f"Install {label} here.", case.major_to_install)]
+    fixes = [install_build(case, f"Install {label} here.", major_to_install(case))]
     if python.externally_managed:
         fixes = [
             build_fix(case, f"The system's Python refuses pip. Build an environment for {label}.")

@@ -50,7 +50,10 @@ def _ways_to_the_gpu(case: Case) -> tuple[str | Fix, ...]:
     elsewhere = Fix("Use the CPU here, or another machine for the GPU.")
     if case.shows_absence and not (case.has_card or case.later):
         return Key("No NVIDIA driver lists a GPU here, so WSL2 would not help."), elsewhere
-    oldest = min((MAJORS[m].oldest_capability for m in case.framework.majors), key=release)
+    oldest = min(
+        (MAJORS[m].oldest_capability for m in (o.cuda for o in case.framework.offers if o.cuda)),
+        key=release,
+    )
     gpus = case.target_gpus if case.later else case.local_gpus
     if gpus and all(older(gpu.capability, oldest) for gpu in gpus):
         too_old = f"The {gpus[0].name} is too old for those too, so WSL2 would not help."

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from jaxcheck.cuda.case import Case
+from jaxcheck.frameworks.table import is_read_by
 from jaxcheck.model.fix import Fix, When
 from jaxcheck.model.kinds import Severity, Stage
-from jaxcheck.model.variables import is_read_by, meant_name
+from jaxcheck.model.variables import meant_name
 from jaxcheck.records.hypothesis import Hypothesis, propose, rule
 from jaxcheck.records.remedies import variable_fix
 from jaxcheck.records.wording import place, setting, who_set

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from jaxcheck.cuda.needs import Needs, Packaging
-from jaxcheck.cuda.releases import FIRST_SOUND_PTXAS
+from jaxcheck.cuda.releases import CURRENT_FROM, FIRST_SOUND_PTXAS
 from jaxcheck.model.requirements import Requirement, parse, requirements_of
 from jaxcheck.model.snapshot import Installation, Package, Snapshot
 from jaxcheck.model.versions import at_least, older
@@ -32,17 +32,9 @@ def plugin_major(package: Package) -> int:
     return int(re.sub(r"\D", "", package.name))
 
 
-def package_of(installation: Installation) -> Package | None:
-    return installation.get("jax")
-
-
 def cuda_asked_for(need: Requirement) -> int | None:
     matches = (re.fullmatch(r"cuda(\d\d)?(-.*)?", extra) for extra in need.extras)
     return max((int(match[1] or 12) for match in matches if match), default=None)  # jax[cuda] is 12
-
-
-def requirement_for(major: int | None) -> str:
-    return f"jax[cuda{major}]" if major else "jax"
 
 
 def needs_of(snapshot: Snapshot) -> Needs | None:
@@ -56,7 +48,7 @@ def needs_of(snapshot: Snapshot) -> Needs | None:
     checks = at_least(package.version, "0.4.17" if kind == Packaging.MONOLITHIC else "0.6.1")
     return Needs(
         *found,
-        floors=LIBRARY_FLOORS if major >= 12 and at_least(jaxlib, "0.4.26") else {},
+        floors=LIBRARY_FLOORS if major >= CURRENT_FROM and at_least(jaxlib, "0.4.26") else {},
         wheels=tuple(
             need for need in wheels if kind == Packaging.PLUGIN and need.name.startswith("nvidia-")
         ),

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 
 from jaxcheck.cuda.case import Case
+from jaxcheck.model.fix import Action, Do, Fix
 from jaxcheck.model.snapshot import Variable
 from jaxcheck.model.variables import ALLOCATOR, FRACTION, NEW_FRACTION, PREALLOCATE
 from jaxcheck.model.versions import older
+from jaxcheck.records.remedies import change_variable
+from jaxcheck.records.wording import blamed
 
 from .tables import DEFAULT_FRACTION, NEW_FRACTION_FROM, ON_DEMAND_ALLOCATORS, PREALLOCATE_OFF
 
@@ -46,3 +51,19 @@ def preallocates(case: Case) -> bool:
 
 def memory_share(case: Case) -> float:
     return fraction_in_force(case)[0] if preallocates(case) else 0
+
+
+def raise_share(case: Case, share: float, total: int) -> Sequence[str | Fix]:
+    fraction, variable = fraction_in_force(case)
+    who = blamed(case, variable.name) if variable else (f"JAX's default share is {fraction:g}.",)
+    enough = "That is enough for this request; the work may go on to ask for more."
+    name = variable.name if variable else FRACTION
+    if name == "XLA_FLAGS":
+        return (*who, Fix(f"Raise the fraction in XLA_FLAGS to {share:g}. {enough}"))
+    summary = f"Let JAX use {round(share * total)} MiB. {enough}"
+    fix, *lasting = change_variable(case, name, f"{share:g}", summary)
+    # keras3 may set the fraction as it selects JAX, which would undo a change made before.
+    with_keras3 = case.session and "keras3" in case.session.packages_loaded
+    if with_keras3 and fix.actions and fix.actions[0].kind != Do.OPENING:
+        fix = replace(fix, actions=(Action(Do.OPENING), *fix.actions))
+    return (*who, fix, *lasting)

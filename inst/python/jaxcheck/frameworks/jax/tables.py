@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from jaxcheck.cuda.framework import LINUX, Offer, System
+from jaxcheck.cuda.gpus import BLACKWELL
 from jaxcheck.cuda.needs import Vendor
 from jaxcheck.model.kinds import Takes
 from jaxcheck.model.versions import at_least, older, shorten
@@ -11,10 +13,10 @@ from jaxcheck.model.versions import at_least, older, shorten
 # Source: JAX's setup.py. The oldest Python of each JAX series, newest first.
 PYTHON_FLOORS = (("3.12", "0.11"), ("3.11", "0.7"), ("3.10", "0.4.31"), ("3.9", "0.4.14"))
 OLDEST_USEFUL_PYTHON = "3.10"  # below it, pip finds no JAX from 2025 or later
-CUDA13_PYTHON, CUDA13_JAX = "3.11", "0.7.2"
+FIRST_BLACKWELL_JAX = "0.6.0"  # Source: JAX's .bazelrc
 # Its own extras name a jaxlib that is not on PyPI, but its plugin is. Source: running these.
-LAST_FOR_CUDA_11 = (
-    *(f"{name}==0.4.25" for name in ("jax", "jaxlib", "jax-cuda11-plugin")),
+_WITH_CUDA_11 = (
+    *(f"{name}==0.4.25" for name in ("jaxlib", "jax-cuda11-plugin")),
     *(f"nvidia-{name}-cu11" for name in ("cublas", "cufft", "cusolver", "cusparse", "nccl")),
     *(f"nvidia-cuda-{name}-cu11" for name in ("cupti", "nvcc", "runtime")),
     "nvidia-cudnn-cu11<9",
@@ -22,15 +24,22 @@ LAST_FOR_CUDA_11 = (
     "scipy<1.13",
     "keras<3.11",
 )
+OFFERS = (
+    Offer(13, "jax[cuda{}]", LINUX, first="0.7.2", python="3.11"),
+    Offer(12, "jax[cuda{}]", LINUX, first="0.4.30", capabilities=("0", BLACKWELL)),
+    Offer(12, "jax[cuda{}]", LINUX, first=FIRST_BLACKWELL_JAX),
+    Offer(11, "jax==0.4.25", (System.LINUX_X86,), beside=_WITH_CUDA_11),
+    Offer(None, "jax"),
+)
 
 # Source: JAX's docs/installation.md at each tag. A plugin's own metadata outranks these.
 _CUDNN_FLOORS = (("0.12.0", "9.10.2"), ("0.6.0", "9.8"), ("0.4.31", "9.1"), ("0.4.29", "9.0"))
+_CUDNN_BY_CUDA = ((13, "9.12"),)
 
 
 def cudnn_floor(jax: str, cuda: int) -> str:
-    if cuda >= 13:
-        return "9.12"
-    return next((floor for first, floor in _CUDNN_FLOORS if at_least(jax, first)), "8.0")
+    by_cuda = (floor for first, floor in _CUDNN_BY_CUDA if cuda >= first)
+    return next(iter((*by_cuda, *(f for first, f in _CUDNN_FLOORS if at_least(jax, first)))), "8.0")
 
 
 # From 0.4.32 jax needs a jaxlib of its own version, but for these. Source: jax/version.py.
@@ -79,7 +88,6 @@ LASTING_FLAGS = {
     "--xla_gpu_autotune_level": Takes.INTEGER,
     "--xla_force_host_platform_device_count": Takes.INTEGER,
 }
-FIRST_BLACKWELL_JAX = "0.6.0"  # Source: JAX's .bazelrc
 
 # JAX refuses anything older, under either plugin. Source: _check_cuda_versions().
 LIBRARY_FLOORS = {"cudart": "12.1", "cublas": "12.1", "cusparse": "12.1"}

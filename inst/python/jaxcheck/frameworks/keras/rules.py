@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.chooser import install_build
 from jaxcheck.frameworks.tensorflow.tables import FIRST_WITH_KERAS_3
 from jaxcheck.model.backends import BACKENDS, LABELS
 from jaxcheck.model.fix import Fix, When
@@ -46,7 +47,9 @@ def keras_is_installed(case: Case) -> Iterator[Hypothesis]:
     is_next = session.assumes or session.opening == Opening().lines()
     if case.backend == "tensorflow" and older(case.version, FIRST_WITH_KERAS_3):
         summary = f"TensorFlow {case.version} holds Keras at 2, so upgrade both."
-        fix = case.install(summary, case.major if case.wants_cuda and case.on_linux else None)
+        fix = install_build(
+            case, summary, case.major if case.wants_cuda and case.on_linux else None
+        )
     yield propose(
         "keras-missing",
         "The R package keras3 needs Keras 3, which this Python lacks",

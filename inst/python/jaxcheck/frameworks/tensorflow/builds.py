@@ -32,11 +32,7 @@ def package_of(installation: Installation) -> Package | None:
 
 
 def cuda_asked_for(need: Requirement) -> int | None:
-    return tables.CUDA_MAJOR if "and-cuda" in need.extras and "cpu" not in need.name else None
-
-
-def requirement_for(major: int | None) -> str:
-    return "tensorflow[and-cuda]" if major else "tensorflow"
+    return tables.OFFERS[0].cuda if "and-cuda" in need.extras and "cpu" not in need.name else None
 
 
 def needs_of(snapshot: Snapshot) -> Needs | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.chooser import install_build, major_to_install
 from jaxcheck.frameworks.common.packages import unmet_dependencies
 from jaxcheck.frameworks.common.signatures import HARMLESS
 from jaxcheck.frameworks.jax.rules import option_values
@@ -44,7 +45,9 @@ def has_cuda_support(case: Case) -> Iterator[Hypothesis]:
         "tensorflow-cpu-only",
         "This TensorFlow is the CPU-only build",
         *evidence,
-        case.install("Install TensorFlow's CUDA build, with its CUDA libraries.", case.major),
+        install_build(
+            case, "Install TensorFlow's CUDA build, with its CUDA libraries.", case.major
+        ),
         breaks=(Step.BACKEND,),
         device=Device.CPU,
         hides=("tensorflow-builds-overlap",),
@@ -65,8 +68,10 @@ def one_build_is_installed(case: Case) -> Iterator[Hypothesis]:
         "It now holds files of both."
         if mixed
         else f"It holds {case.package.name} now. Upgrading or removing either one changes that.",
-        case.install(
-            "Remove both, and install one.", case.major_to_install if case.wants_cuda else None
+        install_build(
+            case,
+            "Remove both, and install one.",
+            major_to_install(case) if case.wants_cuda else None,
         ),
         severity=Severity.ERROR if mixed else Severity.NOTE,
         breaks=FROM_IMPORT,

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from jaxcheck.cuda.framework import Offer, System
 from jaxcheck.cuda.needs import Vendor
 
-CUDA_MAJOR = 12  # of every release from 2.15 to 2.22
 FIRST_WITH_KERAS_3 = "2.16"
 
 # If one of these does not load, no GPU is registered. Source: XLA's dlopen_checker.cc.
@@ -14,9 +14,19 @@ REQUESTER = "tensorflow/libtensorflow_framework.so.2"
 # Its RUNPATH lacks some of NVIDIA's folders. Only for choosing a release to install: the loader
 # judges the one that is there.
 MISSES_ITS_WHEELS = ("2.16", "2.21")
-
 # Before this, the driver cannot compile its code for RTX 50. Source: tensorflow#97387, #99592.
 PTX_WORKS_FROM, PTX_FAILS_FROM_CAPABILITY = "2.21", "12.0"
+
+_SOUND = "".join(f",!={series}.*" for series in MISSES_ITS_WHEELS)
+_X86, _BEFORE_RTX_50 = (System.LINUX_X86,), ("0", PTX_FAILS_FROM_CAPABILITY)
+OFFERS = (
+    Offer(12, f"tensorflow[and-cuda]>=2.16{_SOUND}", _X86, capabilities=_BEFORE_RTX_50),
+    Offer(12, f"tensorflow[and-cuda]>={PTX_WORKS_FROM}{_SOUND}", _X86),
+    # keras3 asks for the smaller one, and complains of the other.
+    Offer(None, "tensorflow-cpu>=2.16", _X86, only_new=True),
+    Offer(None, "tensorflow>=2.16"),
+)
+
 # It refuses a protobuf older than its own. Source: running 2.22.0 with 5.28.3.
 CHECKS_PROTOBUF_FROM = "2.20"
 # Source: running 2.20.0, 2.21.0 and 2.22.0 with triton 3.6, 3.7 and 3.9.

@@ -51,7 +51,7 @@ def corrected(option: str) -> str | None:
 def unjudged(case: Case) -> list[str]:
     variable = variable_in_force(case)
     started = case.on_gpu_now or (case.rehearsal and case.rehearsal.platform == "gpu")
-    if variable is None or case.backend != "torch" or not case.gpu_build or started:
+    if variable is None or not case.gpu_build or started:
         return []
     keys = {option.partition(":")[0] for option in options_in(variable.value)}
     return [variable.name] * bool(keys - set(ALLOCATOR_OPTIONS))

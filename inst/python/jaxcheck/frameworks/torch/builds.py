@@ -7,15 +7,11 @@ import re
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.needs import Needs, Packaging
 from jaxcheck.model.requirements import Requirement, requirements_of
-from jaxcheck.model.snapshot import Installation, Package, Snapshot
+from jaxcheck.model.snapshot import Installation, Snapshot
 from jaxcheck.model.variables import TORCH_DEVICE
 from jaxcheck.model.versions import at_least, older, release
 
 from . import tables
-
-
-def package_of(installation: Installation) -> Package | None:
-    return installation.get("torch")
 
 
 def device_for_keras(case: Case) -> str:
@@ -29,17 +25,16 @@ def named_gpu(case: Case) -> int | None:
 
 
 def cuda_asked_for(need: Requirement) -> int | None:
-    newest = (tables.FIRST_FOR_CUDA_13, "99", need.floor or "0")
-    return 13 if any(need.allows(v) and at_least(v, newest[0]) for v in newest) else 12
-
-
-def requirement_for(major: int | None) -> str:
-    return f"torch=={tables.LAST_FOR_CUDA_12}.*" if major == 12 else "torch"
+    for offer in tables.OFFERS:
+        candidates = (offer.first or "0", "99", need.floor or "0")
+        if not offer.first or any(need.allows(v) and at_least(v, offer.first) for v in candidates):
+            return offer.cuda
+    return None
 
 
 def needs_of(snapshot: Snapshot) -> Needs | None:
     installation = snapshot.installation or Installation()
-    build, package = installation.build("torch"), package_of(installation)
+    build, package = installation.build("torch"), installation.get("torch")
     if build is None or package is None or not release(build.cuda):
         return None
     major, of_conda = release(build.cuda)[0], package.installer == "conda"

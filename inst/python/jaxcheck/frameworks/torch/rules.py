@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.chooser import best_major, install_build
 from jaxcheck.model.fix import Fix, When
 from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.steps import FIRST_WORK, FROM_IMPORT, Step
@@ -16,7 +17,6 @@ from jaxcheck.records.wording import quoted, setting, who_set
 
 from . import allocator
 from .builds import device_for_keras
-from .installs import best_major
 
 _AUTOMATIC = "Unset it, so that Keras picks the best device itself."
 
@@ -31,7 +31,9 @@ def has_cuda_support(case: Case) -> Iterator[Hypothesis]:
         "torch-cpu-only",
         "This PyTorch is the CPU-only build",
         f"torch {case.version} was built without CUDA.",
-        case.install("Install PyTorch's CUDA build. It brings its own CUDA libraries.", major),
+        install_build(
+            case, "Install PyTorch's CUDA build. It brings its own CUDA libraries.", major
+        ),
         breaks=(Step.BACKEND,),
         device=case.fallback,
     )

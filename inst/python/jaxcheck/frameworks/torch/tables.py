@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+from jaxcheck.cuda.framework import LINUX, Offer, System
 from jaxcheck.cuda.needs import Vendor
 
-# PyPI's Linux build. Source: its metadata, and the list of architectures in each wheel.
-FIRST_FOR_CUDA_13 = "2.11"
-LAST_FOR_CUDA_12 = "2.10"  # CUDA 12.8, for compute capability 7.0 to 12.0
-LAST_BEFORE_VOLTA = "2.7"  # CUDA 12.6, for 5.0 to 9.0
-# PyPI's build of those two is for the CPU on Windows and on ARM. Source: its metadata.
-CUDA_12_INDEXES = {
-    LAST_FOR_CUDA_12: "https://download.pytorch.org/whl/cu128",
-    LAST_BEFORE_VOLTA: "https://download.pytorch.org/whl/cu126",
-}
-# PyPI's last build for CUDA 11 is 2.0.1, which Keras 3 cannot import.
-LAST_FOR_CUDA_11, CUDA_11_INDEX = "2.7.1+cu118", "https://download.pytorch.org/whl/cu118"
-CPU_INDEX = "https://download.pytorch.org/whl/cpu"  # PyPI's Linux build brings 3 GB of CUDA
-COMPANIONS = ("torchvision", "torchaudio")  # each is built for one release of torch
+# Each release on PyPI is built for one CUDA, so the version chooses it. On Windows, and on ARM
+# before 2.11, PyPI's build is for the CPU. Source: its metadata, and each wheel's architectures.
+_INDEX = "https://download.pytorch.org/whl/"
+_X86, _OTHERS = (System.LINUX_X86,), (System.LINUX_ARM, System.WINDOWS)
+_FROM_VOLTA = ("7.0", "99")
+OFFERS = (
+    Offer(13, "torch>=2.11", LINUX, first="2.11"),
+    Offer(12, "torch==2.10.*", _X86, capabilities=_FROM_VOLTA),
+    Offer(12, "torch==2.10.*", _OTHERS, capabilities=_FROM_VOLTA, own_index=f"{_INDEX}cu128"),
+    Offer(12, "torch==2.7.*", _X86),
+    Offer(12, "torch==2.7.*", _OTHERS, own_index=f"{_INDEX}cu126"),
+    # PyPI's last for CUDA 11 is 2.0.1, which Keras 3 cannot import.
+    Offer(11, "torch==2.7.1+cu118", (*_X86, System.WINDOWS), own_index=f"{_INDEX}cu118"),
+    Offer(
+        None, "torch", LINUX, own_index=f"{_INDEX}cpu", only_new=True
+    ),  # PyPI's brings 3 GB of CUDA
+    Offer(None, "torch"),
+)
 
 # `import torch` fails without one of these. Source: `readelf -d` on 2.4, 2.10 and 2.16.
 LIBRARIES = ("cudart", "cublas", "cublasLt", "cufft", "cusparse", "cudnn")

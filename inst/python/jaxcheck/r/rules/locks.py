@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from jaxcheck.cuda.case import Case
+from jaxcheck.frameworks.table import is_read_by
 from jaxcheck.model.backends import CPU_ONLY, MISSING
 from jaxcheck.model.fix import Action, Do, Fix, When
 from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.steps import Step
-from jaxcheck.model.variables import entries_of, is_read_by
+from jaxcheck.model.variables import entries_of
 from jaxcheck.records.hypothesis import Basis, Hypothesis, propose, rule
 from jaxcheck.records.remedies import use_python, variable_fix
 from jaxcheck.records.wording import listed, quoted

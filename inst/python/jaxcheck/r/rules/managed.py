@@ -6,6 +6,15 @@ from collections.abc import Iterator
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.chooser import (
+    best_major,
+    install_build,
+    legacy_build,
+    major_to_install,
+    majors_that_run,
+    offer_for,
+    requirements,
+)
 from jaxcheck.cuda.drivers import driver_fix
 from jaxcheck.model.backends import CPU_ONLY, backend_in
 from jaxcheck.model.kinds import Device, Discovery, Stage
@@ -32,7 +41,7 @@ def environment_is_built(case: Case) -> Iterator[Hypothesis]:
     named = f', backend = "{case.backend}"' * (case.options.backend == case.backend)
     lines, asked = [f"jaxcheck::diagnose(install = TRUE{named})"], _asked_for(case, session)
     if not asked:
-        lines[:0] = requiring(case.plain_requirements(case.major_to_install))
+        lines[:0] = requiring(requirements(case, offer_for(case, major_to_install(case))))
     evidence = [
         "reticulate will build it at first use, from: "
         f"{listed(session.requirements, 20) or 'nothing'}."
@@ -60,11 +69,11 @@ def requirements_fit_the_gpu(case: Case) -> Iterator[Hypothesis]:
     if not (session and lines and case.wants_cuda and case.on_linux):
         return
     majors = map(case.framework.cuda_asked_for, filter(None, map(parse, lines)))
-    major, best = max(filter(None, majors), default=None), case.framework.best_major(case)
+    major, best = max(filter(None, majors), default=None), best_major(case)
     asked = listed(lines)
     if major is None:
         evidence = [f"The requirements hold {asked}."]
-        fix = case.install("Ask for the CUDA build.", best)
+        fix = install_build(case, "Ask for the CUDA build.", best)
         of_keras3 = {"jax[cpu]", "tensorflow-cpu"} & (set(lines) - set(session.own_requirements))
         if at_least(session.keras3, KERAS3_SELECTS_FROM) and of_keras3:
             evidence.append(
@@ -100,9 +109,9 @@ def requirements_fit_the_gpu(case: Case) -> Iterator[Hypothesis]:
             case, f"Upgrade the NVIDIA driver, or use a GPU that {case.label} supports."
         )
         if case.supports(best):
-            fix = case.install(f"Ask for the CUDA {best} build.", best)
-        elif case.majors_that_run:
-            fix = case.build_for_old_driver()
+            fix = install_build(case, f"Ask for the CUDA {best} build.", best)
+        elif majors_that_run(case):
+            fix = legacy_build(case)
         yield propose(
             "managed-env-unfit",
             f"The environment will be built for CUDA {major}, which does not run here",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.chooser import install_build, major_to_install
 from jaxcheck.frameworks.common.packages import unmet_dependencies
 from jaxcheck.frameworks.jax.tables import BAD_RELEASES, OLDEST_USEFUL_PYTHON, PYTHON_FLOORS
 from jaxcheck.model.fix import Fix
@@ -37,7 +38,7 @@ def jaxlib_fits_jax(case: Case) -> Iterator[Hypothesis]:
         "jaxlib-mismatch",
         "jax and jaxlib do not match" if jaxlib else "jaxlib is missing",
         f"jax {jax.version} {problem}." if jaxlib else f"jax is {jax.version}, but {problem}.",
-        case.install("Install the parts that belong to this jax.", case.major_to_install),
+        install_build(case, "Install the parts that belong to this jax.", major_to_install(case)),
         breaks=FROM_IMPORT,
         device=Device.NONE,
         hides=("plugin-mismatch", "jax-cpu-only"),
@@ -83,7 +84,7 @@ def no_bad_release(case: Case) -> Iterator[Hypothesis]:
         version = case.installed.version(bad.package)
         matches = release(version)[: len(release(bad.version))] == release(bad.version)
         if matches and (bad.package == "jax" or case.gpu_build):
-            extra = f"[cuda{case.major_to_install}]" if bad.package == "jax" and case.build else ""
+            extra = f"[cuda{major_to_install(case)}]" if bad.package == "jax" and case.build else ""
             yield propose(
                 "known-bad-release",
                 f"{bad.package} {bad.version} {bad.effect}",

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.chooser import best_major, install_build
 from jaxcheck.cuda.library_effects import MISSING_LIBRARIES, known_libraries
 from jaxcheck.cuda.needs import Packaging
 from jaxcheck.cuda.wheels import uses_wheels
 from jaxcheck.frameworks.jax.builds import plugin_major, plugin_packages
-from jaxcheck.frameworks.jax.installs import best_major
 from jaxcheck.frameworks.jax.signatures import OF_PLUGIN, OF_TWO_PLUGINS
 from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.requirements import requirements_of
@@ -36,7 +36,7 @@ def has_cuda_support(case: Case) -> Iterator[Hypothesis]:
         "jax-cpu-only",
         "This JAX is the CPU-only build",
         *evidence,
-        case.install("Install JAX's CUDA build. It brings its own CUDA libraries.", major),
+        install_build(case, "Install JAX's CUDA build. It brings its own CUDA libraries.", major),
         breaks=(Step.BACKEND,),
         device=case.fallback,
     )
@@ -121,7 +121,7 @@ def only_one_plugin(case: Case) -> Iterator[Hypothesis]:
         f"The plugins for {listed(f'CUDA {major}' for major in majors)} are both installed",
         f"Installed: {listed((f'{p.name} {p.version}' for p in plugins), 6)}.",
         "Which one starts varies from run to run, and their cuDNN packages overwrite each other.",
-        case.install(f"Keep CUDA {keep} alone.", keep),
+        install_build(case, f"Keep CUDA {keep} alone.", keep),
         severity=Severity.WARNING if keep == majors[-1] else Severity.ERROR,
         # One lucky rehearsal proves nothing here, so no step's success refutes this.
         breaks=(*FROM_BACKEND, Step.NEVER_REHEARSED),
@@ -162,7 +162,7 @@ def no_bad_combination(case: Case) -> Iterator[Hypothesis]:
         fix = (
             install(case, "Move to cuBLAS 13.2.", "nvidia-cublas>=13.2")
             if case.major >= 13
-            else case.install("Move to JAX's CUDA 13 build, which needs driver 580.", 13)
+            else install_build(case, "Move to JAX's CUDA 13 build, which needs driver 580.", 13)
         )
         yield propose(
             "known-bad-library",

@@ -8,9 +8,9 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 
+from jaxcheck.cuda.memory_signatures import SIGNATURES, mib_in
+from jaxcheck.frameworks.table import FRAMEWORKS
 from jaxcheck.model.snapshot import Place, Shortage
-
-from .memory_signatures import SIGNATURES, mib_in
 
 LONGEST_QUOTE = 120
 _PLACES: dict[str, Place] = {
@@ -25,10 +25,6 @@ _ASKED = rf"(?:allocate|allocating|request for) {_SIZE}"
 _TENSOR = r"shape ?\[([\d,]{1,200})\] and type (\w+)"
 _DEVICE = r"GPU[_: ](\d{1,2})\b|GPU_(\d{1,2})_|device (?:ordinal )?(\d{1,2})"
 _BYTES = {"float": 4, "double": 8, "half": 2, "bool": 1}
-_RAISERS = {
-    "tensorflow": r"ResourceExhaustedError|OOM when allocating|Dst tensor",
-    "torch": r"OutOfMemoryError|PyTorch|CUDA error: out of memory",
-}
 
 
 def latest_shortage(errors: Sequence[str], unraised: str = "") -> Shortage | None:
@@ -49,10 +45,11 @@ def _shortage_in(error: str) -> Shortage | None:
         return None
     said = error[match.start() :]  # R puts the user's call before it
     device = re.search(_DEVICE, said)
+    raisers = sorted(FRAMEWORKS.values(), key=lambda framework: not framework.out_of_memory)
     return Shortage(
         line=textwrap.shorten(said.partition("\n")[0], LONGEST_QUOTE, placeholder=" ..."),
         place=_PLACES[kind],
-        backend=next((name for name in _RAISERS if re.search(_RAISERS[name], error)), "jax"),
+        backend=next(f.name for f in raisers if re.search(f.out_of_memory, error)),
         device=int("".join(device.groups(""))) if device else None,
         asked_mib=_asked(said),
         allowed_mib=_size(rf"{_SIZE} allowed", error),
