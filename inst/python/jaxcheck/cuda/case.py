@@ -140,6 +140,11 @@ class Case(Facts):
             or any(release(FIRST_CUDA.get(c))[:1] > (major,) for c in capabilities)
         )
 
+    def with_gpu(self, capability: str) -> Case:
+        """For a text that tells of the GPU only in a message."""
+        options = replace(self.options, target_gpu=capability)
+        return Case(replace(self.snapshot, options=options), self.framework)
+
     def library(self, stem: str) -> Library | None:
         libraries = self.snapshot.libraries or ()
         return next((lib for lib in libraries if lib.soname.startswith(f"lib{stem}.so")), None)

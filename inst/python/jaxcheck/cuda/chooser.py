@@ -14,8 +14,9 @@ from jaxcheck.records.wording import listed
 
 from .case import Case
 from .framework import Offer
+from .gpus import CUDNN_BEFORE_TURING
 from .releases import CURRENT_FROM, MAJORS, wheel_name
-from .wheels import conda_bounds, older_cudnn
+from .wheels import before_turing, conda_bounds
 
 
 def _in_range(case: Case, offer: Offer) -> bool:
@@ -67,10 +68,10 @@ def best_major(case: Case) -> int:
 
 def installed_major(case: Case) -> int | None:
     """A pasted text may show it by no more than a version number."""
-    if case.build or case.shows_absence or not case.version or case.installed.build(case.backend):
+    if case.build or case.shows_absence or case.installed.build(case.backend):
         return case.build.major if case.build else None
-    if tagged := re.search(r"\+cu(\d\d)", case.version):
-        return int(tagged[1])
+    if case.log.cuda or not case.version:
+        return case.log.cuda
     pinned = Requirement(case.backend, (), (("==", case.version),), "")
     return case.framework.cuda_asked_for(pinned)
 
@@ -96,7 +97,9 @@ def requirements(case: Case, offer: Offer) -> tuple[str, ...]:
     else:
         pin = f"=={version}"
     index = [f"--extra-index-url={offer.own_index}"] if offer.own_index else []
-    cudnn = older_cudnn(case, offer.cuda) if framework.keeps_release else ()  # else it pins its own
+    # With one CUDA to a release, that pins its own cuDNN.
+    is_free = framework.keeps_release and offer.cuda == CURRENT_FROM
+    cudnn = [CUDNN_BEFORE_TURING] if is_free and before_turing(case) else []
     return (name + pin, *index, *offer.beside, *followers, *cudnn)
 
 
@@ -114,8 +117,8 @@ def install_build(case: Case, summary: str, major: int | None) -> Fix:
     if major and needs_legacy_build(case):
         return legacy_build(case)
     if case.wants_cuda and case.on_linux and not case.cuda_majors:
-        others = listed((label for label in LABELS.values() if label != case.label), last="or")
-        none = f"PyPI has no CUDA build for {case.host.machine}. For the GPU, use {others}."
+        rest = listed((label for label in LABELS.values() if label != case.label), last="or")
+        none = f"PyPI has no CUDA build for {case.host.machine}. For the GPU, use {rest}."
         if major and _keeps_release(case, offer_for(case, None)):
             return Fix(none)
         summary, major = f"{summary} {none}", None
@@ -136,6 +139,18 @@ def install_cuda_build(case: Case, summary: str) -> Fix:
     return undecided(case, summary) or install_build(case, summary, major)
 
 
+def bring_own_cuda(case: Case) -> Fix:
+    summary = f"Install {case.label} together with its own CUDA libraries."
+    if (
+        case.framework.keeps_release
+        or case.shows_absence
+        or not installed_major(case)
+        or not case.version
+    ):
+        return install_cuda_build(case, summary)
+    return install(case, summary, f"{case.backend}=={case.version}")  # which asks for them
+
+
 def install_wheel(case: Case, summary: str, wheel: str, bounds: str = "") -> Fix:
     """One of NVIDIA's packages, whose name depends on the CUDA that is installed."""
     major = installed_major(case) or max(_cuda_of_wheels(case), default=None)
@@ -143,13 +158,16 @@ def install_wheel(case: Case, summary: str, wheel: str, bounds: str = "") -> Fix
         major = next(iter(case.cuda_majors), None)
     if major is None:
         return no_command(summary, "which CUDA is installed")
-    return install(case, summary, wheel_name(wheel, major) + bounds)
+    upgrade = () if bounds or case.shows_absence else ("--upgrade",)  # it may be there already
+    return install(case, summary, *upgrade, wheel_name(wheel, major) + bounds)
 
 
 def undecided(case: Case, summary: str) -> Fix | None:
     """For a pasted text that leaves several builds open."""
     if not case.knows_backend:
         return no_command(summary, "which framework is meant")
+    if case.system_bars_gpu:
+        return Fix(f"{case.label} has no CUDA build for this system.")
     fitting = [m for m in case.cuda_majors if m >= CURRENT_FROM and case.supports(m)]
     choices = [major for major in fitting if not _disturbs(case, major)]
     if case.shows_absence or installed_major(case) or case.driver_version or not choices[1:]:

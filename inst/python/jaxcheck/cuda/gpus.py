@@ -48,10 +48,11 @@ FIRST_CUDA = {
     "11.0": "13.0", "10.7": "13.4",
 }  # fmt: skip
 
-BLACKWELL = "10.0"
+TURING, BLACKWELL = "7.5", "10.0"
 
 # Later cuDNN needs capability 7.5. Source: immich-app/immich#23110, a third party's report.
 LAST_CUDNN_BEFORE_TURING = "9.10.2"
+CUDNN_BEFORE_TURING = f"nvidia-cudnn-cu12=={LAST_CUDNN_BEFORE_TURING}.*"  # no later CUDA has it
 
 EXAMPLES = {
     "5.2": "GTX 900", "7.5": "RTX 20, T4", "8.6": "RTX 30", "9.0": "H100, RTX 40",
@@ -74,7 +75,7 @@ class Generation(NamedTuple):
 # The newest first. Source: pci.ids, and what the kernel module logs of a card that it refuses.
 GENERATIONS = (
     Generation("Blackwell or later", BLACKWELL, "2900", open_module=True, first_driver="570"),
-    Generation("Turing to Hopper", "7.5", "1e00"),
+    Generation("Turing to Hopper", TURING, "1e00"),
     Generation("Maxwell, Pascal or Volta", "5.0", "1340", open_module=False, last_driver="580"),
     Generation("Kepler or older", "0", "0000", open_module=False, last_driver="470"),
 )

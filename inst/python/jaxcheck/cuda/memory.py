@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from jaxcheck.model.snapshot import Gpu
@@ -12,6 +13,12 @@ from .case import Case
 CONTEXT_MIB = 256  # about the least that a CUDA context takes, before any pool
 SMALL_GPU_MIB, SMALL_GPU_SPARE_MIB = 4096, 640  # what cuDNN and cuBLAS need outside the pool
 BAR_WIDTH = 30
+_MIB = {"B": 2**-20, "bytes": 2**-20, "KiB": 2**-10, "MiB": 1, "MB": 1, "GiB": 1024, "TiB": 2**20}
+
+
+def mib_in(size: str) -> float | None:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)([A-Za-z]*)", size)
+    return float(match[1]) * _MIB.get(match[2] or "B", 1) if match else None
 
 
 def spare_on(total: int) -> int:

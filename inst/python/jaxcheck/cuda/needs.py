@@ -39,6 +39,7 @@ class Needs(NamedTuple):
     slow_to_bind: bool = False  # its requester has so many symbols that the loader takes long
     links_libraries: bool = False  # so that without one of `checks`, its import fails
     compiles: bool = True  # with ptxas and libdevice
+    compiles_late: bool = False  # only for Keras's fit()
     architectures: tuple[str, ...] = ()  # the capabilities that it has machine code for, if known
     ptx: str | None = None  # from this capability on, the driver can compile its code
     ptx_fails_from: str | None = None  # and from this one on, that is known to go wrong

@@ -9,8 +9,8 @@ from jaxcheck.records.remedies import package_fix
 from jaxcheck.records.wording import listed
 
 from .case import Case
-from .gpus import LAST_CUDNN_BEFORE_TURING
-from .releases import CURRENT_FROM
+from .gpus import LAST_CUDNN_BEFORE_TURING, TURING
+from .releases import Component
 
 
 def wheel_requirements(case: Case) -> tuple[Requirement, ...]:
@@ -20,6 +20,12 @@ def wheel_requirements(case: Case) -> tuple[Requirement, ...]:
 def uses_wheels(case: Case) -> bool:
     """False where CUDA comes from the system, as with `jax[cuda12-local]`."""
     return any(case.installed.get(need.name) for need in wheel_requirements(case))
+
+
+def wheel_for(case: Case, component: Component) -> str:
+    """With the bounds that the framework sets."""
+    name = case.wheel(component.wheel)
+    return name + next((n.specifier for n in wheel_requirements(case) if n.name == name), "")
 
 
 def holders_of(case: Case, wheel: str) -> list[str]:
@@ -58,13 +64,6 @@ def upgrade_wheels(case: Case, *requirements: str) -> tuple[Fix, ...]:
     return (fix, apart) if held else (fix,)
 
 
-def older_cudnn(case: Case, major: int | None) -> tuple[str, ...]:
-    """The pin that keeps a GPU from before Turing working."""
-    has_them = major and major >= CURRENT_FROM and case.suits_gpus(major)
-    pin = f"=={LAST_CUDNN_BEFORE_TURING}.*"
-    return (f"nvidia-cudnn-cu{major}{pin}",) if has_them and before_turing(case) else ()
-
-
 def conda_bounds(case: Case, major: int) -> tuple[str, ...]:
     """Upper bounds only: conda-forge builds each framework for CUDAs of its own choosing."""
     cudnn = f"cudnn<={LAST_CUDNN_BEFORE_TURING}.99"
@@ -72,4 +71,4 @@ def conda_bounds(case: Case, major: int) -> tuple[str, ...]:
 
 
 def before_turing(case: Case) -> bool:
-    return any(older(gpu.capability, "7.5") for gpu in case.judged_gpus)
+    return any(older(gpu.capability, TURING) for gpu in case.judged_gpus)

@@ -471,6 +471,7 @@ class Log:
     knows_system: bool = False  # else the Host's is only assumed
     knows_backend: bool = True  # else the Snapshot's is only assumed
     mentions_gpu: bool = True
+    cuda: Optional[int] = None  # the major that the framework's own files are named for
     cuda_ran: bool = False  # something in it can only have come from a CUDA build
 
 

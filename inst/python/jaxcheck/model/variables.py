@@ -78,6 +78,11 @@ _INVENTED = {
 OPTION_PREFIXES = ("JAX", "XLA_", "PJRT_")
 
 
+def tidied(value: str) -> str:
+    """What was evidently meant."""
+    return value.strip(" \t\r\n\"'").lower()
+
+
 def is_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 

@@ -7,7 +7,7 @@ import posixpath
 
 from jaxcheck.model.backends import LABELS
 from jaxcheck.model.kinds import Outcome
-from jaxcheck.model.snapshot import Installation, Locks, Snapshot, Variable
+from jaxcheck.model.snapshot import Installation, Locks, Log, Snapshot, Variable
 from jaxcheck.model.variables import entries_of
 
 
@@ -18,7 +18,9 @@ class Facts:
         self.host = snapshot.host
         self.session = snapshot.session
         self.backend = snapshot.backend
-        self.knows_backend = snapshot.log is None or snapshot.log.knows_backend
+        self.log = snapshot.log or Log()
+        self.from_r = bool(snapshot.session or self.log.from_r)
+        self.knows_backend = self.log.knows_backend
         self.label = LABELS[snapshot.backend] if self.knows_backend else "the framework"
         self.locks = snapshot.session.locks if snapshot.session else None
         locks = self.locks or Locks()

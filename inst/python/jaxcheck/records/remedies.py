@@ -11,14 +11,14 @@ from jaxcheck.model.fix import Action, Do, Fix, Goal, When
 from jaxcheck.model.kinds import Setter
 from jaxcheck.model.quoting import r_string, r_vector
 from jaxcheck.model.shells import SHELLS
-from jaxcheck.model.snapshot import Origin
+from jaxcheck.model.snapshot import Origin, Package
 from jaxcheck.model.subject import LOADER_VARIABLES
 from jaxcheck.model.variables import LEGACY_KERAS, PATH_LISTS, REGISTRY_KEYS, is_system_folder
 from jaxcheck.system.origins.statements import by_line, rewritten
 
 from .facts import Facts
 from .modules import unloading
-from .wording import listed, past_renv, place
+from .wording import blamed, listed, past_renv, place
 
 
 def shell_fix(summary: str, command: str | None = None) -> Fix:
@@ -49,10 +49,17 @@ def change_variable(case: Facts, name: str, value: str | None, summary: str) -> 
     return fix, *_lasting(case, origins, Goal(name, value)), *unloading(case, origins)[:1]
 
 
+def corrected(
+    case: Facts, name: str, effect: str, value: str | None, summary: str
+) -> tuple[str | Fix, ...]:
+    """All that a finding says of a variable that is at fault."""
+    return *blamed(case, name, effect), *change_variable(case, name, value, summary)
+
+
 def variable_fix(case: Facts, name: str, value: str | None, summary: str) -> Fix:
     """Code that sets the variable would undo a change made ahead of it, so this comes after."""
     action = Action(Do.UNSET, name) if value is None else Action(Do.SET, name, (value,))
-    if case.session and name in LOADER_VARIABLES:
+    if case.from_r and name in LOADER_VARIABLES:
         return Fix(summary, (action,), When.LAUNCH)
     when = When.RESTART if _is_locked(case, name) else When.NOW
     origin = set_by_code(case, name)
@@ -239,6 +246,11 @@ def package_fix(case: Facts, summary: str, *actions: Action) -> Fix:
 
 def install(case: Facts, summary: str, *requirements: str) -> Fix:
     return package_fix(case, summary, Action(Do.INSTALL, values=requirements))
+
+
+def reinstall(case: Facts, summary: str, packages: Sequence[Package]) -> Fix:
+    pins = tuple(f"{package.name}=={package.version}" for package in packages)
+    return package_fix(case, summary, Action(Do.REINSTALL, values=pins))
 
 
 def options_in(values: Sequence[str]) -> list[str]:

@@ -51,6 +51,10 @@ def listed(items: Iterable[str], most: int = 4, last: str = "and") -> str:
     return f" {last} ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
 def capitalised(text: str) -> str:
     """Leaves names such as cuDNN alone."""
     return "T" + text[1:] if text.startswith(("the ", "this ")) else text

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from jaxcheck.model.backends import BACKENDS, LABELS
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.opening import Opening, read_opening
+from jaxcheck.model.variables import tidied
 from jaxcheck.model.versions import at_least
 from jaxcheck.records.facts import Facts
 from jaxcheck.records.remedies import change_variable, r_fix
@@ -74,7 +75,7 @@ def unjudged_backend(case: Facts) -> str | None:
 
 def meant_backend(text: str | None) -> str | None:
     """Keras takes a name only exactly as it spells it."""
-    name = (text or "").strip(" \t\r\n\"'").lower().removeprefix("py")
+    name = tidied(text or "").removeprefix("py")
     return name if name in BACKENDS else None
 
 

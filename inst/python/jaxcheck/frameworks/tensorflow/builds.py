@@ -68,6 +68,7 @@ def needs_of(snapshot: Snapshot) -> Needs | None:
         obeys_cuda_root=False,
         raises_without_driver=False,
         slow_to_bind=True,
+        compiles_late=True,
         architectures=build.architectures,
         ptx=build.ptx,
         ptx_fails_from=tables.PTX_FAILS_FROM_CAPABILITY if old_ptx else None,
