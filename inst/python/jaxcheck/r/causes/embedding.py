@@ -1,0 +1,180 @@
+"""Can this R process hold the Python that is named?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from jaxcheck.cuda.case import Case
+from jaxcheck.model.backends import CPU_ONLY, MISSING
+from jaxcheck.model.fix import Action, Do, Fix, When
+from jaxcheck.model.kinds import Device, Severity
+from jaxcheck.model.snapshot import Session
+from jaxcheck.model.steps import Step
+from jaxcheck.model.versions import at_least, older
+from jaxcheck.r.causes import InSession, why_chosen
+from jaxcheck.r.tables import FIRST_FOR_NUMPY_2, FIRST_FOR_PYTHON, FIRST_FOR_UV
+from jaxcheck.records.cause import Found, Slots
+from jaxcheck.records.checks import see_r_package
+from jaxcheck.records.messages import Guess, Proof
+from jaxcheck.records.remedies import build_fix, change_variable, use_python
+from jaxcheck.records.wording import quoted, who_set
+
+
+class PythonMisnamed(InSession, id="python-misnamed"):
+    title = "reticulate cannot use {name} as it is written"
+    meaning = """RETICULATE_PYTHON must be the full path of the interpreter itself. reticulate does
+    not search PATH for a bare name, and does not look in an environment's bin folder."""
+    advice = "Give the whole path, such as ~/.virtualenvs/book/bin/python."
+    device = Device.NONE
+    hides: tuple[str, ...] = (
+        *MISSING,
+        "python-missing",
+        "python-broken",
+        "python-choice-failed",
+        "no-python",
+    )
+    hides += ("python-choice-fell-through", "managed-env-not-built")
+
+    def test_in(self, case: Case, session: Session) -> Found:
+        if session.misnamed:
+            name, meant = session.misnamed.variable, session.misnamed.meant
+            summary = "Give the interpreter's full path."
+            yield self.found(
+                f"It is {quoted(case.value(name))}. reticulate does not search PATH, nor an "
+                "environment's subfolders.",
+                *who_set(case, name),
+                use_python(case, meant, summary),
+                *change_variable(case, name, meant, summary)[1:],
+                name=name,
+            )
+
+
+class RadianHostsPython(InSession, id="radian-hosts-python"):
+    title = "radian has already fixed which Python this session uses"
+    meaning = """radian is an R console written in Python. A process can hold only one Python, so
+    reticulate must use radian's, whatever you ask for."""
+    advice = """Install radian into the environment that has your backend and start that copy, or
+    use plain R."""
+    hides = (*MISSING, "python-request-ignored")
+
+    def test_in(self, case: Case, session: Session) -> Found:
+        why = f"radian is a Python program, so reticulate must use its {session.chosen}."
+        if session.front_end == "radian" and not case.version:
+            yield self.found(why, device=Device.NONE)
+        elif session.front_end == "radian":
+            yield self.found(
+                why, severity=Severity.WARNING if session.requested_python else Severity.NOTE
+            )
+
+
+class PythonChangedTooLate(InSession, id="python-changed-too-late"):
+    title = "Another Python was chosen after this session had started one"
+    meaning = """RETICULATE_PYTHON or RETICULATE_PYTHON_ENV names another Python than the one that
+    this session has started. An R process holds one Python until it ends."""
+    advice = "Restart R, and choose the Python before anything starts one."
+    hides = (*MISSING, *CPU_ONLY, "managed-env-cpu-only", "forgotten-environment")
+
+    started = Proof(
+        r"as another version of Python.{0,300}?has already been init|"
+        r"failed to initialize requested version of Python|"
+        r"cannot be changed after Python has been init|After Python has initialized, only",
+        "as another version of Python\n('/usr/local/bin/python3') has already been initialized.",
+    )
+
+    def test_in(self, case: Case, session: Session) -> Found:
+        named = session.chosen_too_late
+        if named is None or session.front_end == "radian":
+            return
+        falls_short = not case.version or (case.wants_cuda and not case.build)
+        lacking = "" if case.version else f", which has no {case.label}"
+        yield self.found(
+            f"This session runs {session.chosen}{lacking}.",
+            f"reticulate's variable now names {named}. R holds one Python until it ends.",
+            use_python(case, named, "Choose it before anything starts Python."),
+            severity=None if falls_short else Severity.WARNING,
+            device=None if case.version else Device.NONE,
+        )
+
+
+class ReticulateTooOld(InSession, id="reticulate-too-old"):
+    title = "reticulate{version:} is too old for {what:another R package}"
+    meaning = """reticulate needs updates for new releases of Python, NumPy and uv. With a Python or
+    uv that is too new it cannot start Python; only reticulate 1.43 finds an older uv by itself.
+    With NumPy 2, arrays do not reach R correctly, though the framework itself works."""
+    advice = 'Restart R, run `install.packages("reticulate")`, and restart again.'
+    check = see_r_package("reticulate")
+
+    no_environment = Guess(
+        r"could not find a Python environment for /(?!usr/|bin/)",
+        "Error : could not find a Python environment for /",
+        what="uv 0.8",
+    )
+    old_reticulate = Proof(
+        r"'reticulate' [\d.-]{1,12}.{0,40}?>= \d|"
+        r"object '\w{1,30}' is not exported by 'namespace:reticulate'|"
+        r"is not an exported object from 'namespace:reticulate'",
+        "载入了名字空间‘reticulate’ 1.7，但需要的是>= 1.10",
+    )
+    no_imp = Proof(r"No module named 'imp'", "No module named 'imp'", what="Python 3.12")
+    corrupt_frame = Guess(
+        r"corrupt data frame: columns will be truncated",
+        "corrupt data frame: columns will be truncated or padded with NAs",
+        what="NumPy 2",
+    )
+
+    def test_in(self, case: Case, session: Session) -> Found:
+        python, numpy = (
+            case.python.version if case.python else None,
+            case.installed.version("numpy"),
+        )
+        needed = [
+            (f"Python {python}", first) for v, first in FIRST_FOR_PYTHON if at_least(python, v)
+        ]
+        if session.managed and at_least(session.uv_version, FIRST_FOR_UV[0]):
+            needed.append((f"uv {session.uv_version}", FIRST_FOR_UV[1]))
+        if unmet := [(what, first) for what, first in needed if older(session.reticulate, first)]:
+            yield self.found(
+                f"That needs reticulate {unmet[0][1]} or later.",
+                *(why_chosen(case, session) if session.chosen else ()),
+                breaks=(Step.PYTHON, Step.IMPORT),
+                device=Device.NONE,
+                hides=("python-choice-failed", "managed-env-not-built", *MISSING),
+                version=f" {session.reticulate}",
+                what=unmet[0][0],
+            )
+        elif at_least(numpy, "2") and older(session.reticulate, FIRST_FOR_NUMPY_2):
+            needs = f"NumPy 2 needs reticulate {FIRST_FOR_NUMPY_2} or later."
+            title = f"reticulate {session.reticulate} cannot pass NumPy {numpy} arrays to or from R"
+            yield self.found(
+                f"{case.label} itself is unaffected. {needs}", severity=Severity.NOTE, title=title
+            )
+
+    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+        update = Action(Do.R, values=('install.packages("reticulate")',))
+        yield Fix("Update reticulate.", (update,), When.RESTART)
+
+
+class LibpythonMissing(InSession, id="libpython-missing"):
+    title = "This Python has no shared library, so R cannot load it"
+    meaning = """R loads Python as a shared library, libpython. This Python was built or installed
+    without one, so it works in a shell and not in R."""
+    advice = """On Debian or Ubuntu, install libpython3-dev. Otherwise use a Python built with
+    --enable-shared; reticulate::install_python() builds one."""
+    breaks = (Step.PYTHON,)
+    device = Device.NONE
+    hides = ("python-choice-failed",)
+
+    no_libpython = Proof(
+        r"Python shared library (?:'.{0,300}?' )?not found|libpython: \[NOT FOUND\]|"
+        r"was not built with a shared library",
+        "Python shared library not found, Python bindings not loaded.",
+    )
+
+    def test_in(self, case: Case, session: Session) -> Found:
+        if case.python and case.python.shared_library is False and not case.locks:
+            yield self.found(
+                f"{case.python.path} works in a shell, but has no libpython*.so.",
+                *why_chosen(case, session),
+                Fix(self.advice),
+                build_fix(case, "Let jaxcheck look for a Python that R can load, and build on it."),
+            )
