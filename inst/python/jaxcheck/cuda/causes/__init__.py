@@ -1,0 +1,1 @@
+"""Causes in the driver, the GPU, the libraries and the compiler."""
