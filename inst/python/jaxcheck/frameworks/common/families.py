@@ -1,0 +1,78 @@
+"""Causes of which each framework has a record of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from jaxcheck.cuda.case import Case
+from jaxcheck.cuda.chooser import install_build, install_cuda_build, major_to_install
+from jaxcheck.frameworks.keras.choice import backend_of, is_given, uses_keras
+from jaxcheck.frameworks.table import case_of
+from jaxcheck.model.backends import BACKENDS, LABELS
+from jaxcheck.model.fix import Fix
+from jaxcheck.model.kinds import Device
+from jaxcheck.model.steps import Step
+from jaxcheck.records.cause import At, Cause, Found, Slots
+from jaxcheck.records.checks import SEE_PACKAGES
+from jaxcheck.records.messages import Said
+from jaxcheck.records.remedies import build_fix, use_python
+from jaxcheck.records.wording import asking_about
+
+
+class Missing(Cause, at=At.PACKAGES):
+    device = Device.NONE
+    is_absence = True
+    check = SEE_PACKAGES
+
+    def __init__(self) -> None:
+        self.title = f"{LABELS[self.backend or '']} is not installed"
+
+    def test(self, case: Case) -> Found:
+        python, label = case.python, case.label
+        examined = python and python.search_path and case.snapshot.installation
+        if python is None or not examined or case.version or case.finds(case.backend):
+            return
+        others = case.session.others_with.get(case.backend, ()) if case.session else ()
+        evidence = [f"{python.path} has no package named {case.backend}."]
+        evidence += backend_of(case).evidence if is_given(case) else ()
+        evidence += [f"{other} has it." for other in others]
+        evidence += [
+            f"This Python has {LABELS[name]}. To check that instead: {asking_about(case, name)}"
+            for name in BACKENDS
+            if case.finds(name) and not (uses_keras(case) and case.options.backend == "auto")
+        ]
+        fixes = list(self.remedy(case, {}))
+        if python.externally_managed:
+            refuses = f"The system's Python refuses pip. Build an environment for {label}."
+            fixes = [build_fix(case, refuses)]
+        elif python.environment == "system" and case.session:  # keras3 needs much else besides
+            fixes = list(dict.fromkeys((build_fix(case), *fixes)))
+        summary = f"Use the environment that has {label}."
+        yield self.found(
+            *evidence, *(use_python(case, path, summary) for path in others[:1]), *fixes
+        )
+
+    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+        case = case_of(replace(case.snapshot, backend=self.backend or case.backend))
+        summary = f"Install {case.label} here."
+        if major_to_install(case) and case.log.mentions_gpu:
+            return [install_cuda_build(case, summary)]
+        return [install_build(case, summary, None)]
+
+    def allows(self, case: Case, said: Said) -> object:
+        return not (said.is_guess and case.installed.get(self.backend or ""))
+
+
+class CpuOnly(Cause, at=At.BUILD):
+    title = "This {framework} is the CPU-only build"
+    breaks = (Step.BACKEND,)
+    loses_gpu = True
+    check = SEE_PACKAGES
+
+    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+        summary = f"Install {case.label}'s CUDA build. It brings its own CUDA libraries."
+        yield install_cuda_build(case, summary)
+
+    def allows(self, case: Case, said: Said) -> object:
+        return not (case.build or case.log.cuda_ran)
