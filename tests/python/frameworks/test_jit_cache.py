@@ -15,7 +15,9 @@ BY_PTX = m.both(m.TENSORFLOW, m.RTX_5080)
 
 def cache_in_rehearsal(monkeypatch, scratch, env, *changes):
     monkeypatch.setattr(os, "environ", env)
-    containment = Containment({**aim_of(m.machine(*changes))._asdict(), "scratch": str(scratch)})
+    containment = Containment(
+        {**aim_of(m.machine(*changes))._asdict(), "scratch": str(scratch)}, {}
+    )
     containment.apply()
     containment.apply()
     folder = scratch / os.path.relpath(env["CUDA_CACHE_PATH"], scratch)

@@ -13,7 +13,8 @@ from typing import Any
 class Containment:
     """Overrides variables, and remembers what the user's own process would have in them."""
 
-    def __init__(self, plan: dict[str, Any]) -> None:
+    def __init__(self, plan: dict[str, Any], of_framework: dict[str, str]) -> None:
+        self.of_framework = of_framework
         self.plan = plan
         self.scratch: str = plan["scratch"]
         self.hidden: dict[str, str | None] = {}
@@ -62,17 +63,11 @@ class Containment:
             wanted["XLA_FLAGS"] = f"{env['XLA_FLAGS']} --xla_dump_to='{self.scratch}'"
         if not os.path.isdir(os.path.expanduser("~/.cache/matplotlib")):  # Keras imports it
             wanted["MPLCONFIGDIR"] = self.scratch
-        if self.plan["backend"] == "tensorflow":  # else it falls back without naming the cause
-            wanted.update(TF_CPP_MIN_LOG_LEVEL="0", TF_CPP_VMODULE="dso_loader=1")
-        if self.plan["backend"] == "torch":
-            wanted["TORCHINDUCTOR_CACHE_DIR"] = wanted["TRITON_CACHE_DIR"] = self.scratch
         if self.plan["select_for_keras"]:
             wanted["KERAS_BACKEND"] = self.plan["backend"]
         if self.plan["force_cpu"]:
             wanted.update(JAX_PLATFORMS="cpu", JAX_PLATFORM_NAME="cpu", KERAS_TORCH_DEVICE="cpu")
-        if self.plan["force_cpu"] and self.plan["backend"] != "jax":
-            wanted["CUDA_VISIBLE_DEVICES"] = "-1"
-        return wanted
+        return {**wanted, **self.of_framework}
 
     def _copy_jit_cache(self, env: dict[str, str]) -> str:
         """Without it, the driver would compile again what the user has already waited for."""

@@ -40,6 +40,13 @@ class Devices(NamedTuple):
 class Operations(ABC):
     """One method for each step of the compute stage. A framework supplies the arithmetic."""
 
+    hooked_by_keras3 = True
+
+    @staticmethod
+    def variables(plan: dict[str, Any]) -> dict[str, str]:
+        """Those that keep the rehearsal to itself, beside what every framework gets."""
+        return {"CUDA_VISIBLE_DEVICES": "-1"} if plan["force_cpu"] else {}
+
     def __init__(self, device: Any) -> None:
         self.np: Any = importlib.import_module("numpy")
         self.device = device

@@ -14,6 +14,8 @@ from .counters import read_counters, unraised_error
 _GPUS = ("gpu", "cuda", "rocm", "metal", "oneapi", "sycl")
 _KERAS_ON_TORCH = "keras.src.backend.torch."
 
+_UNRAISED = {"jax": unraised_error}  # it computes ahead, so an error may still be waiting
+
 
 class Start(NamedTuple):
     backend: str
@@ -123,5 +125,6 @@ def read_locks() -> str:
         env.pop("KERAS_TORCH_DEVICE", None)  # it came too late
     error = None
     with contextlib.suppress(Exception):  # an old JAX lacks these
-        error = unraised_error() if any(one.backend == "jax" for one in started) else None
+        readers = filter(None, (_UNRAISED.get(one.backend) for one in started))
+        error = next((read() for read in readers), None)
     return json.dumps({"locks": locks, "env": env, "unraised_error": error})

@@ -58,7 +58,7 @@ def prepare(plan_text: str) -> Rehearsal:
 class Rehearsal:
     def __init__(self, plan: dict[str, Any]) -> None:
         self.plan = plan
-        self.containment = Containment(plan)
+        self.containment = Containment(plan, WORK[plan["backend"]].variables(plan))
         self.step = ""
         self.backend: str = plan["backend"]
         self.devices = Devices("", [], [])
@@ -122,7 +122,7 @@ class Rehearsal:
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         # keras3 hooks these imports to load Keras and start the backend: the next step's work.
-        hooked = self.step == "import" and self.backend != "tensorflow"
+        hooked = self.step == "import" and WORK[self.backend].hooked_by_keras3
         if event == "import" and hooked and arguments[0] == "keras":
             self.write(end="import", outcome="passed", detail="")
             self.begin("backend")

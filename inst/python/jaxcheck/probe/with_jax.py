@@ -15,6 +15,10 @@ class WithJax(Operations):
         self.jax: Any = importlib.import_module("jax")
 
     @staticmethod
+    def variables(plan: dict[str, Any]) -> dict[str, str]:
+        return {}  # JAX_PLATFORMS is enough
+
+    @staticmethod
     def start(plan: dict[str, Any]) -> Devices:
         jax = importlib.import_module("jax")
         if plan["force_cpu"] and process.jax_option("jax_default_device") == "gpu":

@@ -10,9 +10,17 @@ from .operations import Devices, Operations
 
 
 class WithTensorflow(Operations):
+    hooked_by_keras3 = False
+
     def __init__(self, device: Any) -> None:
         super().__init__(device)
         self.tf: Any = importlib.import_module("tensorflow")
+
+    @staticmethod
+    def variables(plan: dict[str, Any]) -> dict[str, str]:
+        """Without the logging, it falls back to the CPU and names no cause."""
+        logging = {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "dso_loader=1"}
+        return {**Operations.variables(plan), **logging}
 
     @staticmethod
     def start(plan: dict[str, Any]) -> Devices:

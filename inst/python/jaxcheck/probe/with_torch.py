@@ -15,6 +15,11 @@ class WithTorch(Operations):
         self.torch: Any = importlib.import_module("torch")
 
     @staticmethod
+    def variables(plan: dict[str, Any]) -> dict[str, str]:
+        caches = dict.fromkeys(("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"), plan["scratch"])
+        return {**Operations.variables(plan), **caches}
+
+    @staticmethod
     def start(plan: dict[str, Any]) -> Devices:
         """torch has no default but the CPU, so this picks a device as Keras does."""
         torch = importlib.import_module("torch")
