@@ -9,7 +9,7 @@
 #' explain_finding("library-shadowed")
 explain_finding <- function(id) {
   if (!is_string(id)) stop_usage("`id` must be one string.")
-  catalog <- read.dcf(file.path(core_folder(), "jaxcheck", "model", "findings.dcf"))
+  catalog <- read.dcf(system.file("findings.dcf", package = "jaxcheck"))
   name <- chartr("_", "-", tolower(gsub("[][`\"'[:space:]]", "", id)))
   name <- c(catalog[catalog[, "Formerly"] %in% name, "Id"], name)[[1]]
   if (!name %in% catalog[, "Id"]) {

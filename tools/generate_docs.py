@@ -1,4 +1,4 @@
-"""Write docs/findings.md and the report's JSON Schema from the source, or --check them."""
+"""Write the findings' explanations and the report's schema from the source, or --check them."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import typing
 from pathlib import Path
 from typing import Any
 
+from jaxcheck.judge.catalog import catalog
 from jaxcheck.model.backends import BACKENDS
-from jaxcheck.model.catalog import catalog
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.kinds import Device, Kind, Source, Stage, Status
 from jaxcheck.model.report import SCHEMA, Backend, Finding, StageState
@@ -24,13 +24,23 @@ def findings_page() -> str:
     parts = [
         "# Findings",
         "Every id that a report can hold. `jaxcheck explain ID` and `explain_finding()` print the\n"
-        "same text. This page is made by `make docs`, from `model/findings.dcf` in the core.",
+        "same text. This page is made by `make docs`, from the core's records.",
     ]
     for stage in Stage:
         parts.append(f"## {stage}")
         for entry in (entry for entry in catalog().values() if entry.stage == stage):
-            parts += [f"### `{entry.id}`", entry.meaning, f"**What to do.** {entry.remedy}"]
+            parts += [f"### `{entry.id}`", entry.meaning, f"**What to do.** {entry.advice}"]
     return "\n\n".join(parts) + "\n"
+
+
+def findings_for_r() -> str:
+    """explain_finding() works without Python."""
+    records = []
+    for entry in catalog().values():
+        fields = {"Id": entry.id, "Formerly": entry.formerly, "Stage": entry.stage}
+        fields.update(Meaning=entry.meaning, Remedy=entry.advice)
+        records.append("".join(f"{name}: {text}\n" for name, text in fields.items() if text))
+    return "\n".join(records)
 
 
 def schema_of(kind: Any) -> dict[str, Any]:
@@ -93,6 +103,7 @@ def report_schema() -> str:
 def main() -> None:
     files = {
         "docs/findings.md": findings_page(),
+        "inst/findings.dcf": findings_for_r(),
         "inst/python/jaxcheck/report.schema.json": report_schema(),
     }
     for name, content in files.items():

@@ -13,7 +13,7 @@ from .model import __version__ as __version__
 
 if TYPE_CHECKING:
     from .api import Report, compare_reports, diagnose, explain_log, read_report
-    from .model.catalog import explain_finding
+    from .judge.catalog import explain_finding
     from .model.errors import UsageError
     from .model_size.check import ModelCheck, check_model
 
@@ -34,7 +34,7 @@ _HOMES = {
     "compare_reports": ".api",
     **dict.fromkeys(("ModelCheck", "check_model"), ".model_size.check"),
     "UsageError": ".model.errors",
-    "explain_finding": ".model.catalog",
+    "explain_finding": ".judge.catalog",
 }
 
 

@@ -20,9 +20,6 @@ from base64 import b64decode
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from jaxcheck.frameworks.table import FRAMEWORKS
-from jaxcheck.model.kinds import Source
-
 if __name__ == "__main__":  # -I keeps the package's parent off the path
     sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     gc.set_threshold(200_000)  # as the command does
@@ -36,10 +33,12 @@ from jaxcheck.api import (
     published,
     read_report,
 )
+from jaxcheck.frameworks.table import FRAMEWORKS
 from jaxcheck.model.codec import decode, encode, map_text
 from jaxcheck.model.encoding import text_of
 from jaxcheck.model.errors import InstallError, UsageError
 from jaxcheck.model.fix import Fix
+from jaxcheck.model.kinds import Source
 from jaxcheck.model.options import Options
 from jaxcheck.model.redaction import HIDDEN, may_show
 from jaxcheck.model.snapshot import Session, Snapshot

@@ -15,6 +15,7 @@ from r_user import rscript
 from staging import write
 
 INDEX = "https://download.pytorch.org/whl/"
+CPU_BUILD = "Tesla T4, 535.104.05\nAssertionError: Torch not compiled with CUDA enabled"
 WINDOWS = m.host(system="Windows", machine="AMD64")
 ARM = m.both(m.host(machine="aarch64"), m.gpu(name="NVIDIA GH200 480GB", capability="9.0"))
 DRIVER_570 = m.driver_version("570.124.06")
@@ -92,13 +93,11 @@ def test_no_cuda_tensorflow_is_promised_on_arm():
     ("text", "wanted"),
     [
         (
-            "Platform: aarch64-unknown-linux-gnu\nValueError: libcublas.so.*[0-9] not found in the "
-            "system path",
+            "Platform: aarch64-unknown-linux-gnu\n" + CPU_BUILD,
             INDEX + "cu128",
         ),
         (
-            "R version 4.5.1\nPlatform: aarch64-unknown-linux-gnu\nValueError: libcublas.so.*[0-9] "
-            "not found in the system path",
+            "R version 4.5.1\nPlatform: aarch64-unknown-linux-gnu\n" + CPU_BUILD,
             f'pip_options = "--extra-index-url={INDEX}cu128"',
         ),
         (

@@ -5,12 +5,20 @@ import pytest
 import snapshots as m
 from faults import locked
 from jaxcheck.frameworks.table import case_of
+from jaxcheck.judge.catalog import catalog
 from jaxcheck.judge.passes import drop_consequences, explain_failures, read_messages, refute
+from jaxcheck.model.kinds import Severity
 from jaxcheck.model.steps import RUNNING, Step
-from jaxcheck.records.hypothesis import About, Basis, propose
-from jaxcheck.records.signatures import Hint
+from jaxcheck.records.cause import About
 
-SYMPTOM = propose("import-failed", "", breaks=(Step.IMPORT,), basis=Basis.SYMPTOM)
+
+def propose(finding_id, **how):
+    """With none of its record's own relations."""
+    plain = {"severity": Severity.ERROR, "breaks": (), "device": None, "hides": (), "hint": None}
+    return catalog()[finding_id].found()._replace(**{**plain, **how})
+
+
+SYMPTOM = propose("import-failed", breaks=(Step.IMPORT,))
 NUMPY_ABI = "A module that was compiled using NumPy 1.x cannot be run in NumPy 2.3.0"
 
 
@@ -30,7 +38,7 @@ def after(reconcile, hypotheses, *changes):
     ],
 )
 def test_refute(seen, how, severity):
-    predicted = propose("gpu-too-new", "", breaks=RUNNING, **how)
+    predicted = propose("gpu-too-new", breaks=RUNNING, **how)
     assert after(refute, [predicted], seen) == [("gpu-too-new", severity)]
 
 
@@ -44,19 +52,19 @@ def test_refute(seen, how, severity):
             [("wheel-too-old", "error"), ("wheel-missing", "error")],
         ),
         ({"severity": "warning"}, [("wheel-missing", "error"), ("wheel-too-old", "warning")]),
-        ({"severity": "warning", "hint": Hint("x")}, [("wheel-too-old", "error")]),
+        ({"severity": "warning", "hint": "x"}, [("wheel-too-old", "error")]),
     ],
 )
 def test_drop_consequences(how, left):
-    cause = propose("wheel-too-old", "", hides=("wheel-missing",), **how)
-    effect = propose("wheel-missing", "", about=About(("nvidia-cudnn",)))
+    cause = propose("wheel-too-old", hides=("wheel-missing",), **how)
+    effect = propose("wheel-missing", about=About(("nvidia-cudnn",)))
     assert after(drop_consequences, [cause, effect]) == left
 
 
 def test_two_that_hide_each_other_do_not_both_go():
     pair = [
-        propose("no-gpu", "", hides=("driver-missing",)),
-        propose("driver-missing", "", hides=("no-gpu",)),
+        propose("no-gpu", hides=("driver-missing",)),
+        propose("driver-missing", hides=("no-gpu",)),
     ]
     assert after(drop_consequences, pair) == [("no-gpu", "error")]
 
@@ -82,16 +90,9 @@ def test_read_messages(said, added):
     [("numpy", ["dependency-unmet"]), ("disk", ["dependency-unmet", "import-failed"])],
 )
 def test_explain_failures(said, left):
-    suspect = propose(
-        "dependency-unmet", "", severity="warning", breaks=(Step.IMPORT,), hint=Hint("NumPy")
-    )
+    suspect = propose("dependency-unmet", severity="warning", breaks=(Step.IMPORT,), hint="NumPy")
     standing = after(explain_failures, [suspect, SYMPTOM], m.rehearsal("import", detail=said))
     assert [name for name, _ in standing] == left and standing[-1][1] == "error"
-
-
-def test_an_id_that_does_not_exist_cannot_be_named():
-    with pytest.raises(LookupError, match="no-such-id"):
-        propose("no-gpu", "", hides=("no-such-id",))
 
 
 def test_a_rehearsal_and_a_log_get_the_same_cause_from_the_same_line(user, scripted_jax):

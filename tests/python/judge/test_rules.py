@@ -7,20 +7,18 @@ import snapshots as m
 from faults import FAULTS, FRACTION, OUTCOMES, TWO_GPUS, WSL, WSL_LIBCUDA
 from jaxcheck.api import published
 from jaxcheck.fixes.commands import with_commands
-from jaxcheck.judge import rules
+from jaxcheck.judge.catalog import catalog
 from jaxcheck.judge.judging import judge
 from jaxcheck.model import snapshot as s
-from jaxcheck.model.catalog import catalog
 from jaxcheck.model.codec import decode, encode
 from jaxcheck.model.kinds import Stage
-from jaxcheck.records.hypothesis import Rule
 from jaxcheck.reports.saved import parse_report
 from screens import in_full
 
 
 def report_of(*changes):
     report = published(with_commands(judge(m.machine(*changes))), {})
-    assert not [stage.summary for stage in report.stages if "the rule" in stage.summary]
+    assert not [stage.summary for stage in report.stages if "the test of" in stage.summary]
     return report
 
 
@@ -209,9 +207,8 @@ def test_the_session_is_not_counted_as_another_user_of_its_gpu():
     assert serious(report_of(holding, m.session(locks=locks))) == []
 
 
-def test_a_rule_that_throws_costs_only_its_own_stage(monkeypatch):
-    broken = Rule("settings", False, lambda case: 1 / 0)
-    monkeypatch.setitem(rules.RULES, "jax", [*rules.RULES["jax"], broken])
+def test_a_test_that_throws_costs_only_its_own_stage(monkeypatch):
+    monkeypatch.setattr(catalog()["variable-not-read"], "test", lambda case: 1 / 0)
     report = judge(m.machine(m.CPU_ONLY))
     stage = next(stage for stage in report.stages if stage.name == "settings")
     assert stage.status == "skipped" and "could not check" in stage.summary

@@ -10,9 +10,6 @@ from pathlib import Path
 import pytest
 
 from jaxcheck import UsageError, explain_log
-from jaxcheck.judge.message_causes import _VAGUE_ORDER
-from jaxcheck.judge.signatures import TABLE
-from jaxcheck.model.catalog import catalog
 
 LOGS = Path(__file__).parents[1] / "fixtures" / "logs"
 INDEX = json.loads((LOGS / "index.json").read_text())
@@ -56,16 +53,6 @@ def explain(text):
 
 def ids(text):
     return [finding.id for finding in explain(text).findings]
-
-
-def test_the_table_is_consistent():
-    assert {cause.id for known in TABLE.values() for cause in known.causes} <= set(catalog())
-    assert {known.kind for known in TABLE.values() if known.vague} == set(_VAGUE_ORDER)
-    several = [k for k in TABLE.values() if k.causes[1:] and not all(c.settle for c in k.causes)]
-    assert [known.kind for known in several] == ["no-avx", "old-symbols"]  # the facts leave one
-    assert not [k.kind for k in TABLE.values() if re.search(r"(?<!\\)[*+]|,\}", k.pattern)], (
-        "unbounded repeat"
-    )
 
 
 @pytest.mark.parametrize("entry", INDEX, ids=lambda entry: entry["log"])
@@ -149,10 +136,6 @@ def test_real_logs_however_they_are_pasted(entry):
         ("export JAX_PLATFORMS=cuda; python a.py", []),
         ("me@box:~$ export CUDA_VISIBLE_DEVICES=-1\n[CpuDevice(id=0)]", ["visible-devices-none"]),
         ("No module named 'tensorflow_datasets'", []),
-        (
-            "jax-cuda12-plugin 0.6.2 requires x, but you have nvidia-cudnn-cu12 9.1.0",
-            ["wheel-too-old"],
-        ),
         ("RuntimeError: Unable to initialize backend 'cuda': something new", ["backend-failed"]),
         (PIP_LIST.replace("cuda12", "cuda13") + "Tesla T4, 535.104.05", ["driver-too-old"]),
         ("ImportError: `GLIBCXX_3.4.30' not found", ["system-library-too-old"]),

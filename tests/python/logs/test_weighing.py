@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from test_logs import PASTED, PIP_LIST, SMI, explain, ids
 
-from jaxcheck.judge.signatures import TABLE
-from jaxcheck.records.signatures import Flattened, required_words
+from jaxcheck.judge.catalog import known_messages
+from jaxcheck.records.matching import Flattened, required_words
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FIELD_LOGS = json.loads((FIXTURES / "field-logs/index.json").read_text())
@@ -43,7 +43,9 @@ def test_public_threads_however_they_are_pasted(name):
 
 def test_the_quick_search_loses_no_match():
     text = Flattened([p.read_text(encoding="utf-8") for p in FIXTURES.rglob("*.log")]).text
-    patterns = [known.pattern.replace(" ?", "").replace(" ", "") for known in TABLE.values()]
+    patterns = [
+        known.pattern.replace(" ?", "").replace(" ", "") for known in known_messages().values()
+    ]
     matches = [(p, match[0]) for p in patterns for match in re.finditer(p, text)]
     assert len(matches) > 200
     assert [p for p, found in matches if not any(w in found for w in required_words(p))] == []

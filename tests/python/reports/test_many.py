@@ -9,7 +9,7 @@ import pytest
 import snapshots as m
 from faults import FAULTS
 from jaxcheck import UsageError, compare_reports
-from jaxcheck.model.catalog import catalog
+from jaxcheck.judge.catalog import catalog
 from jaxcheck.render.comparison import render
 from jaxcheck.reports.gathering import MOST_FILES
 from screens import height, report_of
@@ -74,7 +74,7 @@ def test_json_keeps_its_fields_and_adds_the_causes(user, handed_in):
     assert set(data["differences"][0]) == {"fact", "values", "findings"}
     assert sum(len(group["members"]) for group in data["groups"]) == 22
     assert data["causes"][1]["fixes"][0]["members"] == ["s015.json"]
-    assert data["causes"][1]["fixes"][1]["summary"] == catalog()["jax-platforms-cpu"].remedy
+    assert data["causes"][1]["fixes"][1]["summary"] == catalog()["jax-platforms-cpu"].advice
 
 
 @pytest.mark.parametrize("size", [20, 200])

@@ -11,7 +11,7 @@ import pytest
 import snapshots as m
 from faults import FAULTS
 from jaxcheck import explain_log, read_report
-from jaxcheck.model.catalog import catalog
+from jaxcheck.judge.catalog import catalog
 from jaxcheck.model.codec import map_text
 from jaxcheck.render.text import Style, render
 from jaxcheck.reports.facts import facts_of
@@ -141,7 +141,7 @@ def test_no_command_or_advice_is_passed_on(form, paste):
     )
     back = explained(text := PASTES[paste](FORMS[form](forged)))
     assert "evil" in text and "evil" not in back.to_json()
-    assert back.findings[0].fixes[0].summary == catalog()["jax-cpu-only"].remedy
+    assert back.findings[0].fixes[0].summary == catalog()["jax-cpu-only"].advice
 
 
 def test_its_words_are_quoted_and_nothing_is_added():

@@ -18,7 +18,7 @@ from jaxcheck.api import (
     published,
     subject_of,
 )
-from jaxcheck.model.catalog import explain_finding
+from jaxcheck.judge.catalog import explain_finding
 from jaxcheck.model.errors import InstallError, UsageError
 from jaxcheck.model.options import Options
 from jaxcheck.model.quoting import printable

@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 from jaxcheck.model.fix import Fix
-from jaxcheck.model.versions import older
-from jaxcheck.records.hypothesis import About, Hypothesis, propose
 from jaxcheck.records.without_root import root_fix
-from jaxcheck.records.wording import capitalised
 
 from .case import Case
 from .chooser import give_up
-from .gpus import Generation
 
 MODULES = {True: "open kernel module", False: "proprietary kernel module"}
 
@@ -39,22 +35,3 @@ def driver_fix(case: Case, summary: str, floor: str | None = None) -> Fix:
     if floor and case.generations and all(g.is_dropped_by(floor) for g in case.generations):
         return Fix(f"A newer driver is no way out: from {floor} on, none supports this GPU.")
     return root_fix(" ".join((summary, *driver_limits(case))))
-
-
-def unfit_driver(
-    case: Case, gpu: str, generation: Generation, version: str | None, is_target: bool = False
-) -> Hypothesis | None:
-    if generation.is_dropped_by(version):
-        age, needs = "new", f"has no driver after the {generation.last_driver} series"
-    elif older(version, generation.first_driver):
-        age, needs = "old", f"needs driver {generation.first_driver} or later"
-    else:
-        return None
-    return propose(
-        "driver-unfit-for-gpu",
-        f"The {'target driver' if is_target else 'driver'} is too {age} for {gpu}",
-        f"{capitalised(gpu)} ({generation.name}) {needs}. Driver {version} ignores it.",
-        driver_fix(case, "Install a driver that supports it, then reboot."),
-        about=About(target=is_target),
-        hides=("driver-too-old",) if case.major <= 12 else (),  # which any fitting driver runs
-    )

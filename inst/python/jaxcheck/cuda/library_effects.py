@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from dataclasses import replace
 
 from jaxcheck.model.kinds import Device, Route, Severity
 from jaxcheck.model.snapshot import Library
 from jaxcheck.model.steps import LOADING_OR_RUNNING, RUNNING, Step
 from jaxcheck.model.versions import older, shorten
-from jaxcheck.records.hypothesis import About, Hypothesis
+from jaxcheck.records.cause import About, Hypothesis
 from jaxcheck.records.wording import listed, versioned
 
 from . import releases
 from .case import Case
-from .signatures import mention_of
 
 MISSING_LIBRARIES = ("wheel-missing", "library-missing", "wheel-not-found")
 Known = tuple[Library, releases.Component]
@@ -84,6 +82,12 @@ def about_libraries(components: Iterable[releases.Component]) -> About:
     return About(wheels=tuple(component.wheel for component in components))
 
 
+def mention_of(components: Iterable[releases.Component]) -> str:
+    """JAX writes cuSOLVER's functions as gpusolver*, so the `cu` is left off."""
+    stems = "|".join(component.stem.removeprefix("cu") for component in components)
+    return f"(?<![a-z])(lib)?(cu|gpu)?({stems})"  # not oneDNN, nor the pti of "option"
+
+
 def with_effects(
     case: Case,
     found: Hypothesis,
@@ -92,4 +96,4 @@ def with_effects(
 ) -> Hypothesis:
     severity, breaks, device = consequence(case, unusable)
     about, hint = about_libraries(meant), mention_of(meant)
-    return replace(found, severity=severity, breaks=breaks, device=device, about=about, hint=hint)
+    return found._replace(severity=severity, breaks=breaks, device=device, about=about, hint=hint)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from jaxcheck.collect.machine import collect
 from jaxcheck.cuda.case import Case
-from jaxcheck.frameworks.common.platforms import wheels_can_run
+from jaxcheck.frameworks.common.systems import CpuNoAvx, MacosRosetta, MuslNoWheels
 from jaxcheck.frameworks.table import case_of
 from jaxcheck.model.backends import BACKENDS
 from jaxcheck.model.errors import InstallError, UsageError
@@ -147,8 +147,10 @@ class _Build:
             )
         if bases[0].path and not self.wish.dry_run:
             python = describe_python(bases[0].path, subject, Options(), children).python
-            for cause in wheels_can_run.apply(case_of(replace(self.case.snapshot, python=python))):
-                raise InstallError(f"{cause.title}. {cause.fixes[0].summary}")
+            case = case_of(replace(self.case.snapshot, python=python))
+            for cause in (MacosRosetta(), CpuNoAvx(), MuslNoWheels()):
+                for found in cause.test(case):
+                    raise InstallError(f"{found.worded(case).title}. {cause.advice}")
         return bases
 
     def _check_room(self, plan: Plan) -> None:

@@ -36,12 +36,16 @@ def spell(fix: Fix, snapshot: Snapshot) -> Fix:
     # Quoted or not, bash runs what stands between a name's brackets, and tcsh matches patterns.
     if fix.language or hidden or set(names) & set("[*?{"):
         return fix
-    in_r = snapshot.session is not None and fix.when != When.LAUNCH
-    in_r = in_r and not any(action.kind == Do.SHELL for action in fix.actions)
+    kinds = {action.kind for action in fix.actions}
+    from_r = snapshot.session or Do.R in kinds or (snapshot.log and snapshot.log.from_r)
+    in_r = from_r and fix.when != When.LAUNCH and Do.SHELL not in kinds
     lines = r_lines(fix, snapshot) if in_r else _shell_lines(_as_typed(fix, snapshot), snapshot)
     if not lines:
         return fix
-    summary = " ".join(filter(None, (fix.summary, _where(fix, snapshot.session))))
+    where = _where(fix, snapshot.session)
+    if in_r and Do.INSTALL in kinds and not snapshot.session:
+        where = "If reticulate builds your environment, give it to py_require() instead."
+    summary = " ".join(filter(None, (fix.summary, where)))
     language = "r" if in_r else snapshot.host.shell
     return replace(fix, summary=summary, command="\n".join(lines), language=language)
 
@@ -93,9 +97,7 @@ def _shell_lines(fix: Fix, snapshot: Snapshot) -> list[str]:
 
 
 def r_lines(fix: Fix, snapshot: Snapshot) -> list[str]:
-    session = snapshot.session
-    if session is None:
-        return []
+    session = snapshot.session or Session()
     lines: list[str] = []
     opening = list(session.opening)
     if fix.when == When.RESTART and session.keras3 and not session.own_opening:

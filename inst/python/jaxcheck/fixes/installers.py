@@ -48,6 +48,14 @@ def shell_lines(action: Action, place: Environment, shell: Shell) -> list[str]:
 
 def system_calls(action: Action, place: Environment) -> list[str]:
     """R does the quoting, as only it knows what its system needs."""
+    if place.python is None and action.kind == Do.INSTALL:
+        packages = r_vector([value for value in action.values if not value.startswith("-")])
+        indexes = [value for value in action.values if "index-url=" in value]
+        more = f", pip_options = {r_vector(indexes)}" if indexes else ""
+        return [f"reticulate::py_install({packages}, pip = TRUE{more})"]
+    if place.python is None and action.kind != Do.CONDA:
+        words = r_vector(("-m", *commands_of(action, place)[0]))
+        return [f"system2(reticulate::py_exe(), shQuote({words}))"]
     variables = variables_for(action, place).items()
     return [
         *(f"Sys.setenv({name} = {r_string(value)})" for name, value in variables),

@@ -11,6 +11,9 @@ from jaxcheck.model.backends import LABELS
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.kinds import Device, Severity
 from jaxcheck.model.report import Report
+from jaxcheck.model.steps import Step
+
+from .catalog import catalog
 
 
 def together(main: Report, others: Sequence[Report]) -> Report:
@@ -19,8 +22,8 @@ def together(main: Report, others: Sequence[Report]) -> Report:
 
 def _is_sound(report: Report) -> bool:
     """Selecting it settles which backend Keras has, and keras-hub is the same on all of them."""
-    apart = ("keras-hub-mismatch", "tensorflow-text-mismatch")
-    return all(f.severity != Severity.ERROR or f.id in apart for f in report.findings)
+    errors = (catalog()[f.id] for f in report.findings if f.severity == Severity.ERROR)
+    return all(cause.breaks == (Step.HUB,) for cause in errors)
 
 
 def _choice(main: Report, others: Sequence[Report]) -> Fix | None:

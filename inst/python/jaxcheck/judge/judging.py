@@ -1,4 +1,4 @@
-"""Run each rule once, pass what they yield through the passes, and give the verdict."""
+"""Run each record's tests once, pass what they yield through the passes, and give the verdict."""
 
 from __future__ import annotations
 
@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.table import case_of
-from jaxcheck.model.kinds import Severity
+from jaxcheck.model.kinds import Severity, Stage
 from jaxcheck.model.report import Report, status_of
-from jaxcheck.model.snapshot import Snapshot
+from jaxcheck.model.snapshot import Gap, Snapshot
 from jaxcheck.model.steps import Step
-from jaxcheck.records.hypothesis import Basis, Hypothesis
+from jaxcheck.records.cause import Basis, Hypothesis
 from jaxcheck.records.without_root import with_request
 
+from .catalog import records_for
 from .passes import PASSES, drop_consequences, in_order, refute
-from .rules import run_rules
 from .stages import stages_of
 from .unchecked import what_is_unchecked
 from .verdict import device_of, summary_of
 
-_OF_THE_INSTALLATION = ("packages", "libraries")
+_OF_THE_INSTALLATION = (Stage.PACKAGES, Stage.LIBRARIES)
 
 
 class Judgement(NamedTuple):
@@ -35,9 +35,9 @@ def judge(snapshot: Snapshot) -> Report:
 def weigh(snapshot: Snapshot) -> Judgement:
     case = case_of(snapshot)
     gpu_case = case if case.wants_gpu else _as_if_for_a_gpu(case)
-    general, gaps = run_rules(case, for_gpu=False)
-    for_gpu, gpu_gaps = run_rules(gpu_case, for_gpu=True) if gpu_case else ([], [])
-    gaps = [*snapshot.gaps, *gaps, *gpu_gaps * case.wants_gpu]
+    general, gaps = _run_tests(case, for_gpu=False)
+    for_gpu, gpu_gaps = _run_tests(gpu_case, for_gpu=True) if gpu_case else ([], [])
+    gaps = [*snapshot.gaps, *gaps, *(gpu_gaps if case.wants_gpu else ())]
     standing = [*general, *(h for h in for_gpu if case.wants_gpu or _stops_the_import(case, h))]
     for reconcile in PASSES:
         standing = reconcile(case, standing)
@@ -53,12 +53,30 @@ def weigh(snapshot: Snapshot) -> Judgement:
         elif case.options.expect == "auto":
             standing = in_order((*_as_notes(dormant, standing), *standing))
     device = device_of(case, obstacles)
-    standing = [replace(h, fixes=with_request(h.title, h.fixes, case.host)) for h in standing]
+    standing = [
+        h if h.doubt > 0 else h._replace(fixes=with_request(h.title, h.fixes, case.host))
+        for h in standing
+    ]
     findings = tuple(found.finding() for found in standing)
     summary = summary_of(case, standing, device)
     return Judgement(
         Report(status_of(findings), device, summary, stages, findings, snapshot), standing
     )
+
+
+def _run_tests(case: Case, for_gpu: bool) -> tuple[list[Hypothesis], list[Gap]]:
+    """A test that fails costs only its own stage."""
+    found: list[Hypothesis] = []
+    gaps = []
+    for cause in records_for(case.backend, case.session is not None):
+        try:
+            test = cause.test_for_gpu if for_gpu else cause.test
+            found += [hypothesis.worded(case) for hypothesis in test(case)]
+        except Exception as error:
+            reason = f"the test of {cause.id} failed ({type(error).__name__}: {error})"
+            gaps.append(Gap(cause.stage, reason))
+    later = [hypothesis for hypothesis in found if hypothesis.exclusive][1:]
+    return [hypothesis for hypothesis in found if hypothesis not in later], gaps
 
 
 def _stops_the_import(case: Case, found: Hypothesis) -> bool:
@@ -82,7 +100,7 @@ def _as_if_for_a_gpu(case: Case) -> Case | None:
 
 def _as_notes(dormant: list[Hypothesis], known: list[Hypothesis]) -> list[Hypothesis]:
     return [
-        replace(h, severity=Severity.NOTE, title=f"{h.title}, which will matter on a GPU", doubt=-1)
+        h._replace(severity=Severity.NOTE, title=f"{h.title}, which will matter on a GPU", doubt=-1)
         for h in dormant
         if h.severity == Severity.ERROR
         and h.stage in _OF_THE_INSTALLATION

@@ -3,28 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from jaxcheck.cuda.case import Case
-from jaxcheck.model.catalog import catalog
+from jaxcheck.frameworks.common.test_run import crash, describe_step, what_it_said
 from jaxcheck.model.kinds import Outcome, Severity, Stage
 from jaxcheck.model.opening import imports_in
-from jaxcheck.model.steps import COMPANIONS, WITH_KERAS, Step
-from jaxcheck.records.hypothesis import Basis, Hypothesis
+from jaxcheck.model.steps import COMPANION_MODULES, COMPANIONS, WITH_KERAS, Step
+from jaxcheck.records.cause import Basis, Hypothesis
 
-from . import symptoms
-from .message_causes import readings, weigh_facts, with_quotes
+from .catalog import rank
+from .message_causes import (
+    corrections,
+    from_messages,
+    said_in_test_run,
+    said_in_text,
+    weigh_facts,
+    with_quotes,
+)
 from .switching import offer_switch
 
-_GRAVITY = ("note", "warning", "error")
+_GRAVITY = list(Severity)
 
 
 def in_order(hypotheses: Iterable[Hypothesis]) -> list[Hypothesis]:
     """Named errors; then warnings and unexplained failures, in start-up order; then notes."""
 
-    def key(found: Hypothesis) -> tuple[int, int, int]:
-        tier = {"error": int(found.basis is Basis.SYMPTOM), "warning": 1, "note": 2}[found.severity]
-        return tier, found.doubt, catalog()[found.id].rank
+    def key(found: Hypothesis) -> tuple[int, ...]:
+        tier = 0 if found.severity == Severity.ERROR and found.basis is not Basis.SYMPTOM else 1
+        return tier + (found.severity == Severity.NOTE), found.doubt, *rank(found.cause)
 
     return sorted(hypotheses, key=key)
 
@@ -34,7 +40,7 @@ def refute(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
 
     def weighed(found: Hypothesis) -> Hypothesis:
         if found.about.target:
-            return replace(found, breaks=(), device=None)
+            return found._replace(breaks=(), device=None)
         if found.basis is Basis.SYMPTOM or found.severity == Severity.NOTE:
             return found
         if _session_refutes(case, found):
@@ -43,7 +49,7 @@ def refute(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
             proof = "In jaxcheck's test run, this did no harm."
         else:
             return found
-        return replace(found, severity=Severity.NOTE, evidence=(*found.evidence, proof), hint=None)
+        return found._replace(severity=Severity.NOTE, evidence=(*found.evidence, proof), hint=None)
 
     return in_order(map(weighed, hypotheses))
 
@@ -77,7 +83,7 @@ def drop_consequences(_: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]
             severity = max(cause.severity, effect.severity, key=_GRAVITY.index)
             # A suspect is confirmed by what follows from it.
             if _leads_to(cause, effect) and (cause.hint or severity == cause.severity):
-                kept[place] = replace(cause, severity=severity)
+                kept[place] = cause._replace(severity=severity)
                 del kept[index]
                 break
     return in_order(kept.values())
@@ -88,8 +94,8 @@ def _leads_to(cause: Hypothesis, effect: Hypothesis) -> bool:
     other_library = ours and theirs and not ours & theirs
     # Only the installation is shared with a target.
     other_machine = effect.about.target and not cause.about.target and cause.stage != Stage.PACKAGES
-    return (
-        effect.id in cause.hides
+    return bool(
+        {effect.id, effect.cause.stage} & {*cause.hides}
         and cause.severity != Severity.NOTE
         and not (other_library or other_machine)
     )
@@ -99,19 +105,28 @@ def read_messages(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
     """Add the causes that only a message names: of a pasted text, or of an unexplained failure."""
     failures = (found for found in hypotheses if found.basis is Basis.SYMPTOM)
     unexplained = [found for found in failures if not _cause_of(case, found, hypotheses)]
-    return [*hypotheses, *readings(case, hypotheses, unexplained)]
+    said = said_in_text(case)
+    # After wrong numbers or a hang, whatever was printed before is no explanation.
+    if unexplained and not _is_mute(case):
+        said += said_in_test_run(case)
+    return [*hypotheses, *from_messages(case, said, hypotheses)]
+
+
+def _is_mute(case: Case) -> bool:
+    return bool(case.failure and case.failure.outcome in (Outcome.WRONG, Outcome.TIMEOUT))
 
 
 def explain_failures(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
     """Fold each failure that was seen into the first hypothesis that predicted it."""
     for symptom in [found for found in hypotheses if found.basis is Basis.SYMPTOM]:
         if cause := _cause_of(case, symptom, hypotheses):
-            said = () if cause.about.choice else symptoms.what_it_said(case)
+            said = (*what_it_said(case), *corrections(case, said_in_test_run(case)))
+            said = () if cause.about.choice else said
             if cause.severity not in ("error", symptom.severity):
-                doing = symptoms.describe_step(case, symptom.breaks[0])
+                doing = describe_step(case, symptom.breaks[0])
                 said = (f"This is the likely cause of a failure during {doing}.", *said)
-            evidence = tuple(dict.fromkeys((*cause.evidence, *symptoms.crash(case), *said)))
-            explained = replace(cause, severity=symptom.severity, evidence=evidence)
+            evidence = tuple(dict.fromkeys((*cause.evidence, *crash(case), *said)))
+            explained = cause._replace(severity=symptom.severity, evidence=evidence)
             hypotheses = [explained if h is cause else h for h in hypotheses if h is not symptom]
     return hypotheses
 
@@ -119,24 +134,20 @@ def explain_failures(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesi
 def _cause_of(case: Case, symptom: Hypothesis, hypotheses: list[Hypothesis]) -> Hypothesis | None:
     step = symptom.breaks[0]
     causes = [h for h in hypotheses if h.basis is not Basis.SYMPTOM and step in h.breaks]
-    if (
-        case.failure
-        and case.failure.name == step
-        and case.failure.outcome in (Outcome.WRONG, Outcome.TIMEOUT)
-    ):
-        # Only an experiment can explain these, or a rule that predicts a slow start.
-        waited = case.failure.detail if case.failure.outcome == Outcome.TIMEOUT else ""
-        slow = [h for h in causes if h.hint and waited and h.hint.is_in(waited)]
-        return next((h for h in causes if h.id == "variable-breaks-jax" or h in slow), None)
+    if case.failure and case.failure.name == step and _is_mute(case):
+        # Only an experiment can explain these, or a cause of a slow start.
+        waited = case.failure.outcome == Outcome.TIMEOUT
+        shown = (h for h in causes if h.basis is Basis.EXPERIMENT or (waited and h.about.slowness))
+        return next(shown, None)
     certain = [h for h in causes if h.severity in ("error", symptom.severity)]
-    named = [h for h in causes if h.hint and h.hint.is_in(case.output)]
+    named = [h for h in causes if h.is_hinted_in(case.output)]
     return next(iter([h for h in certain if h in named] or certain or named), None)
 
 
 def excuse_companions(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
     """An image is checked before its work is known, and that may never use tf.data or keras-hub."""
     code = (case.snapshot.setup or "", *(case.session.opening if case.session else ()))
-    if not case.later or imports_in("\n".join(code)) & {"keras_hub", "tensorflow"}:
+    if not case.later or imports_in("\n".join(code)) & COMPANION_MODULES:
         return hypotheses
     failed = {case.failure.name} if case.failure else set()
 
@@ -144,7 +155,7 @@ def excuse_companions(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothes
         steps = failed.intersection(found.breaks) or set(found.breaks)
         return found.severity == Severity.ERROR and bool(steps) and steps <= set(COMPANIONS)
 
-    return [replace(h, severity=Severity.WARNING) if is_of_companions(h) else h for h in hypotheses]
+    return [h._replace(severity=Severity.WARNING) if is_of_companions(h) else h for h in hypotheses]
 
 
 def quote_sources(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:

@@ -3,25 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from jaxcheck.cuda import usage
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.memory import bar, budgets
 from jaxcheck.cuda.needs import Packaging
-from jaxcheck.frameworks.jax.rules.option_values import unjudged
 from jaxcheck.frameworks.keras.choice import backend_of, uses_keras
-from jaxcheck.model.kinds import Route, Severity, Stage, State
+from jaxcheck.model.kinds import Route, Severity, Stage, State, Takes
 from jaxcheck.model.report import StageState
 from jaxcheck.model.snapshot import Gap
 from jaxcheck.model.steps import OPERATIONS, Step
 from jaxcheck.model.versions import shorten
-from jaxcheck.records.hypothesis import Hypothesis
-from jaxcheck.records.wording import listed, opening_of, place
+from jaxcheck.records.cause import Hypothesis
+from jaxcheck.records.wording import counted, listed, opening_of, place
 
-Line = tuple[State, str]  # status and summary, before any finding is counted
 
-NOT_REACHED: Line = (State.SKIPPED, "not reached")
-NOT_NEEDED: Line = (State.SKIPPED, "not needed on the CPU")
+class Line(NamedTuple):
+    """A stage's, before any finding is counted."""
+
+    state: State
+    summary: str
+    doubt: str | None = None  # why it could not be checked
+
+
+def _passed(summary: str) -> Line:
+    return Line(State.PASSED, summary)
+
+
+def _skipped(summary: str) -> Line:
+    return Line(State.SKIPPED, summary)
+
+
+def _unchecked(doubt: str, known: Sequence[str] = ()) -> Line:
+    return Line(State.SKIPPED, "; ".join((*known, f"could not check: {doubt}")), doubt)
+
+
+NOT_REACHED = _skipped("not reached")
 
 
 def stages_of(
@@ -31,14 +49,14 @@ def stages_of(
     for name in Stage:
         own = [f for f in findings if f.stage == name and f.severity != Severity.NOTE]
         unchecked = [gap.reason for gap in gaps if gap.stage == name]
-        status, summary = state_of(case, name)
+        status, summary, _ = state_of(case, name)
         if own:
             status = (
                 State.FAILED if any(f.severity == Severity.ERROR for f in own) else State.WARNING
             )
             summary = own[0].title + (f", and {len(own) - 1} more" if own[1:] else "")
-            if name == Stage.MEMORY and (counted := usage.summary(case)):
-                summary += f"; {counted}"
+            if name == Stage.MEMORY and (used := usage.summary(case)):
+                summary += f"; {used}"
         if unchecked:
             summary = (f"{summary}; " if own else "") + f"could not check: {unchecked[0]}"
             status = status if own else State.SKIPPED
@@ -48,14 +66,14 @@ def stages_of(
 
 def state_of(case: Case, stage: Stage) -> Line:
     if case.snapshot.log:
-        return State.SKIPPED, "not checked: this is a pasted text"
+        return _skipped("not checked: this is a pasted text")
     return _STATES[stage](case)
 
 
 def _session(case: Case) -> Line:
     session, locks = case.session, case.locks
     if session is None:
-        return State.SKIPPED, "not run from R"
+        return _skipped("not run from R")
     parts = [f"R {session.r_version}, reticulate {session.reticulate}"]
     variable = case.variable(session.chooser_variable)
     places = [f" ({place(o)})" for o in variable.origins if o.path] if variable else []
@@ -73,55 +91,48 @@ def _session(case: Case) -> Line:
     if session.opening:
         parts.append(f"checked as if you had run {opening_of(session)}"[:160])
     if session.not_copied:
-        parts.append(f"could not check: could not copy {listed(session.not_copied)}")
-    return State.SKIPPED if session.not_copied else State.PASSED, "; ".join(parts)
+        return _unchecked(f"could not copy {listed(session.not_copied)}", parts)
+    return _passed("; ".join(parts))
 
 
 def _python(case: Case) -> Line:
     python = case.python
-    return (
-        (State.PASSED, f"{python.version} in {python.prefix or python.path}")
-        if python
-        else NOT_REACHED
-    )
+    return _passed(f"{python.version} in {python.prefix or python.path}") if python else NOT_REACHED
 
 
 def _packages(case: Case) -> Line:
     if case.snapshot.installation is None:
         return NOT_REACHED
     if case.version is None and not (case.python and case.backend in case.python.modules):
-        return State.FAILED, f"{case.label} is not installed"
+        return Line(State.FAILED, f"{case.label} is not installed")
     if case.package is None or case.lib_version is None:
         lacking = case.framework.binaries if case.package else case.backend
-        return State.SKIPPED, f"could not check: {lacking} has no metadata here"
+        return _unchecked(f"{lacking} has no metadata here")
     build = case.installed.build(case.backend)
     is_read = build and (case.build or build.accelerator != "cuda")
     if not (is_read or case.framework.binaries):  # where its packages' names do not say
-        return (
-            State.SKIPPED,
-            f"could not check: {case.backend}'s files do not say what it was built for",
-        )
+        return _unchecked(f"{case.backend}'s files do not say what it was built for")
     kind = f"for {case.vendor.name}'s hardware" if case.vendor else "for the CPU"
     if case.build:
         is_plugin = case.build.kind == Packaging.PLUGIN
         kind = f"with the CUDA {case.major} plugin" if is_plugin else f"for CUDA {case.major}"
-    return State.PASSED, f"{case.package.name} {case.version} {kind}"
+    return _passed(f"{case.package.name} {case.version} {kind}")
 
 
 def _settings(case: Case) -> Line:
-    if names := unjudged(case) * (Step.BACKEND not in case.passed) + [
-        *case.framework.unjudged(case)
-    ]:
-        return State.SKIPPED, f"could not check: only {case.label} itself can judge {listed(names)}"
-    return State.PASSED, ""
+    accepted = () if Step.BACKEND in case.passed else case.snapshot.accepted
+    untried = (option.name for option in accepted if option.kind == Takes.UNKNOWN)
+    if names := [*dict.fromkeys(untried), *case.framework.unjudged(case)]:
+        return _unchecked(f"only {case.label} itself can judge {listed(names)}")
+    return _passed("")
 
 
 def _off_the_gpu(case: Case) -> Line | None:
     if case.vendor:
-        return State.SKIPPED, f"not checked for {case.vendor.name}'s hardware"
+        return _skipped(f"not checked for {case.vendor.name}'s hardware")
     if not case.on_linux:
-        return State.SKIPPED, f"not applicable on {case.host.system.replace('Darwin', 'macOS')}"
-    return None if case.wants_gpu else NOT_NEEDED
+        return _skipped(f"not applicable on {case.host.system.replace('Darwin', 'macOS')}")
+    return None if case.wants_gpu else _skipped("not needed on the CPU")
 
 
 def _driver(case: Case) -> Line:
@@ -131,14 +142,14 @@ def _driver(case: Case) -> Line:
         gpus, driver = case.options.target_gpu, case.options.target_driver
         targets = [gpus, driver and f"driver {driver}"]
         if any(targets) and case.build:
-            return State.PASSED, f"judged for {listed(filter(None, targets))}"
-        return State.SKIPPED, "left for the machine with the GPU"
+            return _passed(f"judged for {listed(filter(None, targets))}")
+        return _skipped("left for the machine with the GPU")
     if not case.local_gpus and case.driver.init and case.driver.init.uuids:
-        return State.PASSED, "CUDA starts; nvidia-smi gave no details"
+        return _passed("CUDA starts; nvidia-smi gave no details")
     if not case.local_gpus:
-        return State.SKIPPED, "could not check: nvidia-smi gave no answer"
+        return _unchecked("nvidia-smi gave no answer")
     ceiling = f", runs CUDA up to {case.driver_cuda}" if case.driver_cuda else ""
-    return State.PASSED, f"{case.driver_version or 'version unknown'}{ceiling}"
+    return _passed(f"{case.driver_version or 'version unknown'}{ceiling}")
 
 
 def _libraries(case: Case) -> Line:
@@ -147,12 +158,9 @@ def _libraries(case: Case) -> Line:
     if case.build is None:
         return NOT_REACHED
     if case.snapshot.libraries is None:
-        return State.SKIPPED, "could not check: this system cannot say which libraries would load"
+        return _unchecked("this system cannot say which libraries would load")
     if not case.build.opens:
-        return (
-            State.SKIPPED,
-            f"could not check: this {case.label} carries CUDA's libraries its own way",
-        )
+        return _unchecked(f"this {case.label} carries CUDA's libraries its own way")
     files = {"cuBLAS": case.library("cublas"), "cuDNN": case.library("cudnn")}
     named = [
         f"{name} {shorten(lib.loaded.version)}".strip()
@@ -160,14 +168,14 @@ def _libraries(case: Case) -> Line:
         if lib and lib.loaded
     ]
     own = all(lib and lib.through == Route.ENVIRONMENT for lib in files.values())
-    return State.PASSED, f"{listed(named)}, from the {'environment' if own else 'system'}"
+    return _passed(f"{listed(named)}, from the {'environment' if own else 'system'}")
 
 
 def _not_run(case: Case) -> Line:
     if case.options.quick:
-        return State.SKIPPED, "not run in quick mode"
+        return _skipped("not run in quick mode")
     if case.session_holds_gpu:
-        return State.SKIPPED, "not run, as this session is using the GPU"
+        return _skipped("not run, as this session is using the GPU")
     return NOT_REACHED
 
 
@@ -178,78 +186,74 @@ def _when(case: Case) -> str:
 def _backend(case: Case) -> Line:
     seen, failure = case.rehearsal, case.failure
     if case.on_gpu_now:
-        return State.PASSED, f"running on {listed(case.started.devices)}"
+        return _passed(f"running on {listed(case.started.devices)}")
     if failure and failure.name == Step.BACKEND:
-        return State.FAILED, f"{_when(case)}{case.label} does not start"
+        return Line(State.FAILED, f"{_when(case)}{case.label} does not start")
     if seen is None or seen.platform is None:
         return _not_run(case)
     if case.fell_back:
-        return State.FAILED, f"{_when(case)}{case.label} starts on the CPU"
+        return Line(State.FAILED, f"{_when(case)}{case.label} starts on the CPU")
     if seen.forced_cpu:
-        return (
-            State.SKIPPED,
-            f"{case.label} starts on the CPU; CUDA is left for the machine with the GPU",
+        return _skipped(
+            f"{case.label} starts on the CPU; CUDA is left for the machine with the GPU"
         )
-    count = len(seen.devices)
-    gpus = f"{count} GPU{'s' * (count > 1)}"
+    gpus = counted(len(seen.devices), "GPU")
     where = gpus if seen.platform == "gpu" else f"the {seen.platform.upper()}"
-    return State.PASSED, f"{_when(case)}{case.label} starts on {where}"
+    return _passed(f"{_when(case)}{case.label} starts on {where}")
 
 
 def _memory(case: Case) -> Line:
-    if counted := usage.summary(case):
-        return State.PASSED, counted
+    if used := usage.summary(case):
+        return _passed(used)
     if state := _off_the_gpu(case):
         return state
     if case.later:
-        return State.SKIPPED, "left for the machine with the GPU"
+        return _skipped("left for the machine with the GPU")
     if case.fell_back:
         return NOT_REACHED
     found = budgets(case)
     if not found and case.on_gpu_now:
-        return State.SKIPPED, "this session has already taken its share"
+        return _skipped("this session has already taken its share")
     if not found:
-        unreported = State.SKIPPED, "could not check: free memory is not reported"
+        unreported = _unchecked("free memory is not reported")
         return unreported if case.gpus and case.build else NOT_REACHED
     tightest = min(found, key=lambda budget: budget.free - budget.reserved)
     share = case.framework.memory_share(case)
     amount = "nearly all" if share is None else f"{tightest.reserved} MiB"
     takes = "takes what it needs" if share == 0 else f"will reserve {amount}"
-    return State.PASSED, f"{bar(tightest)} {case.label} {takes} of {tightest.free} MiB free"
+    return _passed(f"{bar(tightest)} {case.label} {takes} of {tightest.free} MiB free")
 
 
 def _compute(case: Case) -> Line:
     if case.failure and case.failure.name in OPERATIONS:
-        return State.FAILED, f"{_when(case)}a test calculation ({case.failure.name}) fails"
+        return Line(State.FAILED, f"{_when(case)}a test calculation ({case.failure.name}) fails")
     if not set(OPERATIONS) <= case.passed:
         return _not_run(case)
     where = "" if case.rehearsal and case.rehearsal.platform == "gpu" else ", on the CPU"
-    return (
-        State.PASSED,
-        f"{_when(case)}{len(OPERATIONS)} test calculations give the right numbers{where}",
+    return _passed(
+        f"{_when(case)}{len(OPERATIONS)} test calculations give the right numbers{where}"
     )
 
 
 def _keras(case: Case) -> Line:
     version = case.installed.version("keras")
     if not case.options.keras:
-        return State.SKIPPED, "left out, as you asked"
+        return _skipped("left out, as you asked")
     if case.snapshot.installation is None:
         return NOT_REACHED
     if not uses_keras(case):
-        return State.SKIPPED, "Keras 3 is not installed"
+        return _skipped("Keras 3 is not installed")
     if Step.KERAS in case.passed:
         selected = ", once that is selected" * (backend_of(case).name != case.backend)
         works = listed(step for step in (Step.DATA, Step.HUB) if step in case.passed)
         also = f"; {works} work{'s' * (' and ' not in works)}" * bool(works)
-        return (
-            State.PASSED,
-            f"{_when(case)}Keras {version} trains one step on {case.label}{selected}{also}",
+        return _passed(
+            f"{_when(case)}Keras {version} trains one step on {case.label}{selected}{also}"
         )
     if case.failure and case.failure.name == Step.KERAS:
-        return State.FAILED, f"{_when(case)}Keras {version} does not train"
+        return Line(State.FAILED, f"{_when(case)}Keras {version} does not train")
     if case.backend not in (backend_of(case).name, case.options.backend):
-        return State.SKIPPED, f"Keras {version} is not set to {case.label}"
+        return _skipped(f"Keras {version} is not set to {case.label}")
     return _not_run(case)
 
 

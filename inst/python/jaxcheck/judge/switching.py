@@ -8,10 +8,10 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.releases import MAJORS
 from jaxcheck.frameworks.keras.choice import select_backend, uses_keras
 from jaxcheck.frameworks.table import FRAMEWORKS, case_of
-from jaxcheck.model.backends import BACKENDS, MISSING
+from jaxcheck.model.backends import BACKENDS
 from jaxcheck.model.fix import ON_PACKAGES, Do
 from jaxcheck.model.kinds import Device, Severity, Stage
-from jaxcheck.records.hypothesis import Hypothesis
+from jaxcheck.records.cause import Hypothesis
 
 
 def offer_switch(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
@@ -25,19 +25,19 @@ def offer_switch(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
     installed = (n for n, framework in FRAMEWORKS.items() if framework.package_of(case.installed))
     others = (case_of(replace(case.snapshot, backend=n)) for n in installed if n != case.backend)
     best = max(others, key=_fits_the_gpu, default=None)
-    if best is None or not (lack.id in MISSING or _fits_the_gpu(best)):
+    if best is None or not (lack.cause.is_absence or _fits_the_gpu(best)):
         return hypotheses
     what = "Its CUDA build is" if _fits_the_gpu(best) else "It is"
     summary = f"Use {best.label} as the backend. {what} installed, so this needs no download."
     switch = select_backend(case, best.backend, summary)[0]  # no file is changed for this
-    return [replace(h, fixes=(switch, *h.fixes)) if h is lack else h for h in hypotheses]
+    return [h._replace(fixes=(switch, *h.fixes)) if h is lack else h for h in hypotheses]
 
 
 def _takes_a_download(found: Hypothesis) -> bool:
     """It is absent, or on the CPU for want of packages."""
     kinds = {action.kind for fix in found.fixes[:1] for action in fix.actions}
     on_cpu = found.device == Device.CPU and found.stage in (Stage.PACKAGES, Stage.LIBRARIES)
-    lacking = found.id in MISSING or (on_cpu and kinds <= {*ON_PACKAGES, Do.BUILD})
+    lacking = found.cause.is_absence or (on_cpu and kinds <= {*ON_PACKAGES, Do.BUILD})
     return lacking and found.severity == Severity.ERROR
 
 

@@ -6,16 +6,13 @@ from collections.abc import Sequence
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.releases import MAJORS
-from jaxcheck.model.fix import Fix
-from jaxcheck.model.kinds import Device, Severity, Stage
+from jaxcheck.frameworks.common.failures import NotChecked
+from jaxcheck.model.kinds import Severity, Stage, State
 from jaxcheck.model.snapshot import Gap
-from jaxcheck.records.hypothesis import About, Hypothesis, propose
+from jaxcheck.records.cause import About, Hypothesis
 from jaxcheck.records.wording import listed
 
 from .stages import state_of
-from .symptoms import ask_for_help
-
-NOT_CHECKED = "not-checked"
 
 
 def _shown_by_running(case: Case) -> set[Stage]:
@@ -52,11 +49,9 @@ def what_is_unchecked(
 ) -> list[Hypothesis]:
     if case.snapshot.log or any(finding.severity == Severity.ERROR for finding in findings):
         return []
+    lines = {stage: state_of(case, stage) for stage in _needed(case)}
     reasons = {
-        stage: summary.rpartition("could not check: ")[2]
-        for stage in _needed(case)
-        for status, summary in [state_of(case, stage)]
-        if status != "passed"
+        s: line.doubt or line.summary for s, line in lines.items() if line.state != State.PASSED
     }
     reasons.update({gap.stage: gap.reason for gap in reversed(gaps)})
     shown = _shown_by_running(case)
@@ -64,28 +59,17 @@ def what_is_unchecked(
         reasons[Stage.DRIVER] = 'a target is not judged where "cpu" is expected'
         shown.discard(Stage.DRIVER)
     demanded = case.options.expect in ("gpu", "gpu-later")
-    if not demanded and any(
-        f.id == "nvidia-smi-failed" and f.severity != Severity.NOTE for f in findings
-    ):
+    if not demanded and any(f.cause.is_doubt and f.severity != Severity.NOTE for f in findings):
         shown.add(Stage.DRIVER)  # that warning is this very doubt
     stages = [stage for stage in Stage if stage in reasons and stage not in shown]
     if not stages:
         return []
     only_new = stages == [Stage.LIBRARIES] and case.build and case.build.major not in MAJORS
-    fix = ask_for_help(case)
-    if case.options.quick:
-        fix = Fix(
-            f"Run a full diagnosis, without quick mode. It starts {case.label}, and may settle "
-            "this."
-        )
-    unchecked = propose(
-        NOT_CHECKED,
-        f"jaxcheck could not check: {listed(stages)}",
+    unchecked = NotChecked().found(
         *(f"{stage}: {reasons[stage]}" for stage in stages),
         "No fault was found, but without this jaxcheck cannot be sure.",
-        fix,
         severity=Severity.ERROR if demanded and not only_new else Severity.WARNING,
-        device=Device.UNKNOWN,
         about=About(stage=stages[0]),
+        stages=listed(stages),
     )
-    return [unchecked]
+    return [unchecked.worded(case)]

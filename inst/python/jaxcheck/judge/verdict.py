@@ -5,21 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from jaxcheck.cuda.case import Case
-from jaxcheck.cuda.rules.compatibility import supported_range
+from jaxcheck.cuda.toolkit import supported_range
+from jaxcheck.frameworks.common.failures import NotChecked
 from jaxcheck.frameworks.keras.choice import is_given, unjudged_backend, uses_keras
 from jaxcheck.model.kinds import Device, Discovery, Outcome, Severity, Stage
 from jaxcheck.model.opening import selecting
 from jaxcheck.model.snapshot import Log
 from jaxcheck.model.steps import Step
-from jaxcheck.records.hypothesis import Hypothesis
+from jaxcheck.records.cause import Hypothesis
 from jaxcheck.records.wording import quoted
 
-from .signatures import bearing_on, device_shown
-from .unchecked import NOT_CHECKED
-
-
-def _shown(case: Case, log: Log) -> Device | None:
-    return device_shown(bearing_on(case.backend, log.messages))
+from .message_causes import device_shown, said_in_text
 
 
 def device_of(case: Case, findings: Sequence[Hypothesis]) -> Device:
@@ -29,8 +25,10 @@ def device_of(case: Case, findings: Sequence[Hypothesis]) -> Device:
     predicted = [
         (f.device, f.breaks) for f in findings if f.severity == Severity.ERROR and f.device
     ]
-    if log := case.snapshot.log:
-        return _shown(case, log) or (predicted[0][0] if predicted else Device.UNKNOWN)
+    if case.snapshot.log:
+        return device_shown(said_in_text(case)) or (
+            predicted[0][0] if predicted else Device.UNKNOWN
+        )
     stands_for_session = seen and not case.settled
     platform = case.started.platform or (seen and stands_for_session and seen.platform)
     if platform:
@@ -39,7 +37,7 @@ def device_of(case: Case, findings: Sequence[Hypothesis]) -> Device:
         early = (Step.LAUNCH, Step.OPENING, Step.SETUP)
         untried = failure is None or failure.outcome == Outcome.TIMEOUT or failure.name in early
         return Device.UNKNOWN if untried else Device.NONE
-    if any(finding.id == NOT_CHECKED for finding in findings):
+    if any(isinstance(finding.cause, NotChecked) for finding in findings):
         return Device.UNKNOWN
     if predicted:
         fatal = any(device == Device.NONE and Step.IMPORT in steps for device, steps in predicted)
@@ -52,10 +50,10 @@ def device_of(case: Case, findings: Sequence[Hypothesis]) -> Device:
 
 
 def _summary_of_text(case: Case, log: Log, findings: Sequence[Hypothesis], device: Device) -> str:
-    if not (log.quotes or findings or any(m.kind.startswith("on-") for m in log.messages)):
+    if not (log.quotes or findings or any(one.known.lists_devices for one in said_in_text(case))):
         return "There is nothing recognised in this text, so jaxcheck cannot tell."
     where = {"gpu": "started on the GPU", "cpu": "ran on the CPU", "none": "did not start"}
-    if _shown(case, log):
+    if device_shown(said_in_text(case)):
         trouble = device == Device.GPU and any(
             finding.severity != Severity.NOTE for finding in findings
         )
@@ -105,7 +103,7 @@ def summary_of(case: Case, findings: Sequence[Hypothesis], device: Device) -> st
 
 def _where_it_runs(case: Case, findings: Sequence[Hypothesis], device: Device) -> str:
     errors = [finding for finding in findings if finding.severity == Severity.ERROR]
-    unchecked = any(finding.id == NOT_CHECKED for finding in findings)
+    unchecked = any(isinstance(finding.cause, NotChecked) for finding in findings)
     if unchecked and case.later:
         return "jaxcheck could not tell whether this installation is ready for a GPU."
     if unchecked and device in (Device.GPU, Device.CPU):

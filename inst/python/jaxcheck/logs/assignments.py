@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from jaxcheck.model.redaction import HIDDEN, may_show
 from jaxcheck.model.snapshot import Variable
 from jaxcheck.model.variables import is_relevant
-from jaxcheck.records.signatures import Flattened
+from jaxcheck.records.matching import Flattened
 
 _PROMPT = r"(?:(?:\([\w.-]+\) )?(?:\[[^\]]{1,60}\]|\S{1,30}@\S{1,80})[$#%] |[$%] |RUN |`)"
 _QUOTED = r""""[^"]*"|'[^']*'"""

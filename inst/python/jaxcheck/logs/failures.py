@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from jaxcheck.model.kinds import Stage
 from jaxcheck.model.snapshot import Failure
-from jaxcheck.records.signatures import LONGEST_QUOTE, Signature, find_messages
+from jaxcheck.records.matching import LONGEST_QUOTE, find_messages
+from jaxcheck.records.messages import Mention
 
 _STATUS = (
     r"\b(CU(DNN|BLAS|SOLVER|SPARSE)_STATUS_(?!SUCCESS)\w|CUDA_ERROR_(?!OUT_OF_MEMORY)\w"
@@ -49,7 +50,7 @@ _Stage = (
 )
 
 
-def read_failure(lines: Sequence[str], table: Iterable[Signature]) -> Failure | None:
+def read_failure(lines: Sequence[str], table: Iterable[Mention]) -> Failure | None:
     at = fatal = _last_fatal(lines)
     if at is None:
         logged = [index for index, line in enumerate(lines) if _LOGGED.search(line)]

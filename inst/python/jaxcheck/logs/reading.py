@@ -7,10 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from jaxcheck.cuda import releases
-from jaxcheck.cuda.signatures import REFUSALS
-from jaxcheck.frameworks.common.signatures import HARMLESS
-from jaxcheck.judge.signatures import TABLE, bearing_on, device_shown
+from jaxcheck.frameworks.common.systems import OtherVendor
+from jaxcheck.frameworks.table import FRAMEWORKS
+from jaxcheck.judge.catalog import causes_of, known_messages
+from jaxcheck.judge.message_causes import bearing_on, device_shown
+from jaxcheck.model.backends import KERAS_DEFAULT, PREFERRED
 from jaxcheck.model.codec import map_text
+from jaxcheck.model.kinds import Device, Severity
 from jaxcheck.model.options import Options
 from jaxcheck.model.redaction import without_credentials, without_values
 from jaxcheck.model.snapshot import (
@@ -23,7 +26,8 @@ from jaxcheck.model.snapshot import (
     Snapshot,
     Variable,
 )
-from jaxcheck.records.signatures import find_messages
+from jaxcheck.records.matching import find_messages
+from jaxcheck.records.messages import Said
 
 from .assignments import read_variables
 from .failures import read_failure
@@ -35,27 +39,23 @@ from .setting import CUDA_RAN, OF_A_GPU, R_SIGN, read_host
 _HANDLES_ERRORS = re.compile(
     r"""["'] (not )?in str\(|^\s*except |^(?!Error).{0,80}(tryCatch|grepl)\("""
 )
-_SIGNS = {
-    "jax": re.compile("(?i)(?<![a-z])(lib)?jax"),
-    "torch": re.compile(
-        r"-packages[/\\]torch[/\\]|^\W*torch[ =]+\d|_TORCH_|PYTORCH_|PyTorch|\btorch[.:]"
-    ),
-    "tensorflow": re.compile(r"(?i)tensorflow|cudart_stub\.cc"),
-}
-# JAX's table has these, but they do not show that JAX printed them.
-_ANYONES = ("segfault", "pool-refused", "tf-no-cudart")
+_CUDA_OF_ITS_FILES = re.compile(r"(?:xla_cuda|jax[-_]cuda|\d\+cu)(1\d)")
 
 
 def snapshot_of(lines: Sequence[str]) -> Snapshot:
     lines = [line for line in lines if not _HANDLES_ERRORS.search(line)]
-    listings, messages = Listings(lines), find_messages(lines, TABLE.values())
+    listings, messages = Listings(lines), find_messages(lines, known_messages().values())
     driver, quotes = _driver(listings.smi(), messages)
     variables = read_variables(listings.lines, listings.note)
-    backend = _backend_of(lines, messages, variables)
+    named = _backend_of(lines, messages, variables)
+    is_of_keras = any("keras" in line.lower() for line in lines)
+    backend = named or (KERAS_DEFAULT if is_of_keras else PREFERRED)
+    majors = {int(major) for line in lines for major in _CUDA_OF_ITS_FILES.findall(line)}
+    elsewhere = any(message.kind == OtherVendor.on_other.kind for message in messages)
     host, knows_system = read_host(listings.lines, listings.note)
     snapshot = Snapshot(
         # Nobody pastes a log to ask for the CPU, but another make of accelerator is not ours.
-        options=Options(expect="cpu" if any(m.kind == "on-other" for m in messages) else "gpu"),
+        options=Options(expect="cpu" if elsewhere else "gpu"),
         host=host,
         python=listings.python(),
         installation=read_packages(listings.lines, listings.note),
@@ -68,8 +68,10 @@ def snapshot_of(lines: Sequence[str]) -> Snapshot:
         messages,
         (*listings.quotes.values(), *quotes),
         from_r=any(map(R_SIGN.search, lines)),
-        failure=read_failure(listings.lines, TABLE.values()),
+        failure=read_failure(listings.lines, known_messages().values()),
         knows_system=knows_system,
+        knows_backend=named is not None,
+        cuda=majors.pop() if len(majors) == 1 else None,
         mentions_gpu=any(map(OF_A_GPU.search, lines)),
         cuda_ran=any(map(CUDA_RAN.search, lines)),
     )
@@ -78,31 +80,28 @@ def snapshot_of(lines: Sequence[str]) -> Snapshot:
 
 def _backend_of(
     lines: Sequence[str], messages: Sequence[Message], variables: Sequence[Variable]
-) -> str:
+) -> str | None:
     """The framework that the text is about. JAX's users import the others too, so it leads."""
-    speakers = [TABLE[m.kind].backend for m in messages if m.kind not in _ANYONES]
+    known = (known_messages()[message.kind] for message in messages)
+    speakers = [one.by for one in known if one.names_framework]
     values = {variable.name: variable.value for variable in variables}
-    speakers += ["jax"] * any(message.kind == "older-than-build" for message in messages)
-    if "jax" in speakers or any(name.startswith("JAX_") for name in values):
-        return "jax"
-    mentioned = [name for name, sign in _SIGNS.items() if any(map(sign.search, lines))]
-    of_keras = ["tensorflow"] * any("keras" in line.lower() for line in lines)  # its default
-    candidates = (values.get("KERAS_BACKEND"), *reversed(speakers), *mentioned, *of_keras, "jax")
-    return next(name for name in candidates if name in _SIGNS)
+    if PREFERRED in speakers or any(name.startswith(f"{PREFERRED.upper()}_") for name in values):
+        return PREFERRED
+    signs = {name: re.compile(FRAMEWORKS[name].sign) for name in FRAMEWORKS}
+    mentioned = [name for name, sign in signs.items() if any(map(sign.search, lines))]
+    mentioned.sort(key=KERAS_DEFAULT.__eq__)  # every backend reads data with that one
+    candidates = (values.get("KERAS_BACKEND"), *reversed(speakers), *mentioned)
+    return next((name for name in candidates if name in FRAMEWORKS), None)
 
 
-def _in_force(variables: Sequence[Variable], messages: Sequence[Message]) -> tuple[Variable, ...]:
+def _in_force(variables: Sequence[Variable], said: Sequence[Said]) -> tuple[Variable, ...]:
     """People quote the workarounds that they have tried. The output shows which were not set."""
-    kinds = {message.kind for message in messages}
-    if device_shown(messages) == "gpu":
+    if device_shown(said) == Device.GPU:
         return tuple(
             v for v in variables if not v.name.startswith(("JAX_PLATFORM", "CUDA_VISIBLE"))
         )
-    if any(
-        known.kind in kinds and known.causes and not known.vague
-        for known in TABLE.values()
-        if known not in HARMLESS
-    ):
+    blaming = (known for known, _ in said if causes_of(known.kind) and not known.vague)
+    if any(known.severity != Severity.NOTE for known in blaming):
         return tuple(v for v in variables if (v.name, v.value) != ("JAX_PLATFORMS", "cpu"))
     return tuple(variables)
 
@@ -110,7 +109,7 @@ def _in_force(variables: Sequence[Variable], messages: Sequence[Message]) -> tup
 def _driver(smi: Smi | None, messages: Sequence[Message]) -> tuple[Driver, list[Quote]]:
     by_kind = {message.kind: message for message in messages}
     statuses = {"smi-mismatch": releases.SMI_MISMATCH, "smi-not-loaded": releases.SMI_NOT_LOADED}
-    if any(refusal.kind in by_kind for refusal in REFUSALS):
+    if by_kind.keys() & {"needs-open", "needs-closed", "needs-legacy"}:
         del statuses["smi-not-loaded"]
     quotes = []
     for kind, status in statuses.items():

@@ -10,9 +10,9 @@ from typing import Any
 from jaxcheck.fixes.commands import spell, with_choice_spelt, with_commands
 from jaxcheck.fixes.plan import combine
 from jaxcheck.judge.backends import together
+from jaxcheck.judge.catalog import record_for
 from jaxcheck.judge.judging import judge
 from jaxcheck.model.backends import BACKENDS
-from jaxcheck.model.catalog import entry_for
 from jaxcheck.model.codec import decode
 from jaxcheck.model.fix import ON_PACKAGES, Action, Do, Fix, When
 from jaxcheck.model.kinds import Device, Source, Status
@@ -66,8 +66,8 @@ def restored(data: dict[str, Any], judge_again: bool) -> Report:
 
 def general_remedy(finding_id: str) -> tuple[Fix, ...]:
     """What can be advised with no facts to build a command from."""
-    entry = entry_for(finding_id)
-    return (Fix(entry.remedy if entry else "Upgrade jaxcheck: this one lacks that finding."),)
+    entry = record_for(finding_id)
+    return (Fix(entry.advice if entry else "Upgrade jaxcheck: this one lacks that finding."),)
 
 
 def _rebuilt(saved: Report, judge_again: bool) -> Report:
@@ -169,11 +169,11 @@ class _Commands:
 
 def _merged(judged: Report, saved: Report) -> Report:
     """Today's findings, with what only the saved trials could show."""
-    revealed = [f for f in saved.findings if f.revealed and entry_for(f.id)]
+    revealed = [f for f in saved.findings if f.revealed and record_for(f.id)]
     waiting = [f for f in saved.findings if f not in revealed]
     findings = []
     for finding in judged.findings:
-        same_id = [old for old in waiting if entry_for(old.id) == entry_for(finding.id)]
+        same_id = [old for old in waiting if record_for(old.id) == record_for(finding.id)]
         actions = {fix.actions for fix in finding.fixes if fix.actions}
         # Wording may have changed since, so a finding is known by its id and by what it would do.
         old = max(same_id, key=lambda f: len(actions & {x.actions for x in f.fixes}), default=None)

@@ -10,9 +10,9 @@ import html
 import re
 from typing import NamedTuple
 
+from jaxcheck.judge.catalog import record_for
 from jaxcheck.logs.stream import clean_lines
 from jaxcheck.model.backends import BACKENDS, LABELS
-from jaxcheck.model.catalog import entry_for
 from jaxcheck.model.kinds import Device, Severity, Source, Stage, State, Status
 from jaxcheck.model.redaction import without_values
 from jaxcheck.model.report import (
@@ -106,7 +106,7 @@ class _Part(NamedTuple):
 def find_report(text: str) -> Pasted | None:
     """Of several, the gravest; of those, the last that is about the same backend as the first."""
     if not any(sign in text for sign in _SIGNS) and not any(
-        map(entry_for, set(_BRACKETED.findall(text)))
+        map(record_for, set(_BRACKETED.findall(text)))
     ):
         return None  # spares a long log the rest
     text = _unquoted(text)
@@ -198,7 +198,7 @@ def _quoted(text: str) -> str:
 
 
 def _finding(name: str, severity: str, title: str, evidence: list[str]) -> Finding:
-    entry = entry_for(name)
+    entry = record_for(name)
     stage = entry.stage if entry else Stage.SESSION
     lines = tuple(without_values(line.strip()) for line in evidence if line.strip())
     return Finding(name, Severity(severity), stage, _quoted(title), lines, general_remedy(name))
@@ -206,7 +206,7 @@ def _finding(name: str, severity: str, title: str, evidence: list[str]) -> Findi
 
 def _is_id(name: str, sure: bool) -> bool:
     """A newer jaxcheck has ids that this one lacks."""
-    return bool(entry_for(name)) or (sure and "-" in name and len(name) <= 80)
+    return bool(record_for(name)) or (sure and "-" in name and len(name) <= 80)
 
 
 def _before(ends: re.Pattern[str], text: str, start: int) -> str:

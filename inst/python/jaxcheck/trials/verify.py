@@ -13,9 +13,9 @@ from jaxcheck.collect.variables import trace_culprits
 from jaxcheck.fixes.commands import with_commands
 from jaxcheck.fixes.enact import backend_selected, can_try, enact
 from jaxcheck.fixes.plan import combine
+from jaxcheck.frameworks.common.test_run import describe_step
 from jaxcheck.frameworks.table import case_of, is_read_by
 from jaxcheck.judge.judging import Judgement, weigh
-from jaxcheck.judge.symptoms import describe_step
 from jaxcheck.model.fix import Fix, When
 from jaxcheck.model.kinds import Outcome, Setter, Severity, Stage, State
 from jaxcheck.model.opening import after_restart
@@ -24,7 +24,7 @@ from jaxcheck.model.snapshot import Snapshot
 from jaxcheck.model.steps import OPERATIONS, RUNNING, Step
 from jaxcheck.model.subject import Subject
 from jaxcheck.model.variables import FRACTION, NEW_FRACTION, PREALLOCATE
-from jaxcheck.records.hypothesis import Basis, Hypothesis
+from jaxcheck.records.cause import Basis, Hypothesis
 from jaxcheck.records.remedies import best_first
 from jaxcheck.system.children import Children
 
@@ -168,7 +168,7 @@ class Trials:
         snapshot = self._collect(subject, backend)
         judgement = spelt(weigh(snapshot))
         after = judgement.report
-        if finding.id == "variable-breaks-jax":
+        if finding.basis is Basis.EXPERIMENT:
             remains = not _passes(snapshot, finding.breaks[0])
         else:
             # The same fault under another name is no cure: memory that is still overcommitted.
@@ -203,8 +203,8 @@ class Trials:
         snapshot = self.current.snapshot
         step = _failed_step(snapshot)
         # A message names a cause, but not the variable that may lie behind it.
-        open_causes = (h for h in self.hypotheses if h.basis is not Basis.FACTS)
-        symptom = next((h for h in open_causes if h.id != "session-locked-on-cpu"), None)
+        open_causes = (h for h in self.hypotheses if h.basis in (Basis.SYMPTOM, Basis.MESSAGE))
+        symptom = next((h for h in open_causes if not h.device), None)
         failure = case_of(snapshot).failure
         slow = failure and failure.outcome == Outcome.TIMEOUT  # each trial would wait as long again
         if symptom is None or step is None or slow or snapshot.bisection:

@@ -2,94 +2,146 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterable
 
 from jaxcheck.cuda.case import Case
-from jaxcheck.model.catalog import catalog
 from jaxcheck.model.fix import Action, Do, Fix
 from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.quoting import r_string
 from jaxcheck.model.shells import dialect
-from jaxcheck.model.snapshot import WORK, Unfinished
-from jaxcheck.records.hypothesis import Hypothesis, propose, rule
-from jaxcheck.records.remedies import change_variable, longer_wait, shell_fix
-from jaxcheck.records.wording import setting, who_set
+from jaxcheck.model.snapshot import WORK, Interpreter, Unfinished
+from jaxcheck.records.cause import At, Cause, Found, Slots
+from jaxcheck.records.checks import SEE_SESSION, Check, see_variables
+from jaxcheck.records.messages import Guess, Proof, Vague
+from jaxcheck.records.remedies import change_variable, corrected, longer_wait, shell_fix
+from jaxcheck.records.wording import who_set
 
 _UNFINISHED = {
-    Unfinished.NOT_BEGUN: (
-        Severity.NOTE,
-        f"No package was touched, but a copy in {WORK} takes up room.",
-    ),
-    Unfinished.HALF_MADE: (
-        Severity.ERROR,
-        f"Only some files are in place. The old ones are in {WORK}.",
-    ),
-    Unfinished.UNCHECKED: (Severity.WARNING, f"It was never checked. The old files are in {WORK}."),
+    Unfinished.NOT_BEGUN: f"No package was touched, but a copy in {WORK} takes up room.",
+    Unfinished.HALF_MADE: f"Only some files are in place. The old ones are in {WORK}.",
+    Unfinished.UNCHECKED: f"It was never checked. The old files are in {WORK}.",
 }
-_OF_THE_PACKAGES = tuple(entry.id for entry in catalog().values() if entry.stage == Stage.PACKAGES)
 
 
-@rule(Stage.PYTHON)
-def no_change_is_unfinished(case: Case) -> Iterator[Hypothesis]:
-    python = case.python
-    if python is None or python.unfinished is None:
-        return
-    severity, state = _UNFINISHED[python.unfinished]
-    summary = "Unless that is still running, let jaxcheck undo it. It asks first."
-    fix = shell_fix(
-        summary, dialect(case.host.shell).line(("jaxcheck", "fix", "--python", python.path))
+class ChangeUnfinished(Cause, id="change-unfinished", at=At.INTERPRETER):
+    title = "jaxcheck began to change this environment, and has not finished"
+    meaning = """jaxcheck was building or repairing this environment, and either is still at it, or
+    was cut short by a power cut or by a kill of all its processes. It wrote down every file that it
+    meant to change, and kept the old ones."""
+    advice = "Run jaxcheck fix, or apply_fixes() in R. It offers to put the old files back."
+
+    def test(self, case: Case) -> Found:
+        python = case.python
+        if python is None or python.unfinished is None:
+            return
+        state = _UNFINISHED[python.unfinished]
+        summary = "Unless that is still running, let jaxcheck undo it. It asks first."
+        command = dialect(case.host.shell).line(("jaxcheck", "fix", "--python", python.path))
+        undo = shell_fix(summary, command)
+        if case.session:
+            call = f"jaxcheck::apply_fixes(jaxcheck::diagnose({r_string(python.path)}))"
+            undo = Fix(summary, (Action(Do.R, values=(call,)),))
+        delete = Fix(f"To keep the environment as it is now, delete its folder {WORK}.")
+        if python.unfinished == Unfinished.NOT_BEGUN:
+            yield self.found(state, delete, severity=Severity.NOTE)
+        elif python.unfinished == Unfinished.UNCHECKED:
+            yield self.found(state, undo, delete, severity=Severity.WARNING)
+        else:  # whatever else is wrong with the packages may be the half that is missing
+            yield self.found(state, undo, delete, hides=(Stage.PACKAGES,))
+
+
+class _DoesNotRun(Cause, at=At.INTERPRETER):
+    device = Device.NONE
+    check = SEE_SESSION
+
+    def said(self, case: Case, python: Interpreter) -> tuple[str, ...]:
+        chooser = case.session.chooser_variable if case.session else ""
+        return *python.output.splitlines(), *who_set(case, chooser)
+
+    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+        chooser = case.session.chooser_variable if case.session else ""
+        if case.variable(chooser):
+            summary = f"Unset {chooser}, or point it at a working Python."
+            return change_variable(case, chooser, None, summary)
+        argument = "diagnose(python = )" if case.session else "--python"
+        name = f"Give {argument} the path of a working Python, or build this environment again."
+        return [Fix(name)] if case.shows_absence else ()
+
+
+class PythonHomeWrong(_DoesNotRun, id="python-home-wrong"):
+    title = "PYTHONHOME stops Python from starting"
+    meaning = """PYTHONHOME tells Python where its standard library is. It is set, and the
+    interpreter crashes as it starts. A value left by another Python installation has this
+    effect."""
+    advice = "Unset PYTHONHOME and remove the line that sets it."
+    check = see_variables("PYTHONHOME")
+    also_from = {"python-crashed": 2}
+
+    def test(self, case: Case) -> Found:
+        if case.python and case.python.failure == "crashed" and case.variable("PYTHONHOME"):
+            effect = f"sends {case.python.path} there for its standard library."
+            parts = corrected(
+                case, "PYTHONHOME", effect, None, "Unset it. Python finds its own files."
+            )
+            yield self.found(*parts, *self.said(case, case.python)[-3:])
+
+
+class PythonMissing(_DoesNotRun, id="python-missing"):
+    title = "There is no Python at {path:the place that was asked for}"
+    meaning = """Nothing exists at the interpreter's path. A virtual environment breaks this way
+    when the Python that it was made from is removed or upgraded."""
+    advice = "Name a Python that exists, or build the environment again."
+
+    no_such_python = Proof(
+        r"Specified version of python '.{0,300}?' does not exist|"
+        r"is not a Python virtualenv|Unable to locate conda environment|"
+        r"RETICULATE_PYTHON_(?:ENV|FALLBACK) \(.{0,300}?\) does not exist",
+        "Specified version of python '/no/python' does not exist.",
     )
-    if case.session:
-        call = f"jaxcheck::apply_fixes(jaxcheck::diagnose({r_string(python.path)}))"
-        fix = Fix(summary, (Action(Do.R, values=(call,)),))
-    delete = Fix(f"To keep the environment as it is now, delete its folder {WORK}.")
-    yield propose(
-        "change-unfinished",
-        "jaxcheck began to change this environment, and has not finished",
-        state,
-        *((delete,) if severity == Severity.NOTE else (fix, delete)),
-        severity=severity,
-        # Whatever else is wrong with the packages may be the half that is missing.
-        hides=_OF_THE_PACKAGES if severity == Severity.ERROR else (),
+    python_gone = Proof(
+        r"Python specified in RETICULATE_PYTHON \(.{0,300}?\) does not exist",
+        "Python specified in RETICULATE_PYTHON (/no/python) does not exist",
+        path="the path in RETICULATE_PYTHON",
     )
 
+    def test(self, case: Case) -> Found:
+        if case.python and case.python.failure == "missing":
+            yield self.found(*self.said(case, case.python), path=case.python.path)
 
-@rule(Stage.PYTHON)
-def interpreter_runs(case: Case) -> Iterator[Hypothesis]:
-    python = case.python
-    if python is None or python.failure is None:
-        return
-    evidence = tuple(python.output.splitlines())
-    chooser = case.session.chooser_variable if case.session else ""
-    evidence += who_set(case, chooser)
-    argument = "diagnose(python = )" if case.session else "--python"
-    fixes: tuple[Fix, ...] = (
-        Fix(f"Give {argument} the path of a working Python, or build this environment again."),
+
+class PythonBroken(_DoesNotRun, id="python-broken"):
+    title = "{python:This Python} {fails:is not a Python that runs}"
+    meaning = """The file exists, but it is not a Python, crashes as it starts, or does not answer
+    in time."""
+    advice = """Name a working Python, or build the environment again. On a slow machine, raise the
+    timeout."""
+
+    no_ssl = Guess(
+        r"the ssl module in Python is not available|"
+        r"No module named '_(?:ssl|ctypes)'",
+        "the ssl module in Python is not available",
+        check=Check('python -c "import ssl, ctypes"'),
+        fails="lacks a part of its own library, such as ssl",
     )
-    if case.variable(chooser):
-        summary = f"Unset {chooser}, or point it at a working Python."
-        fixes = change_variable(case, chooser, None, summary)
-    home = case.variable("PYTHONHOME")
-    if python.failure == "crashed" and home:
-        yield propose(
-            "python-home-wrong",
-            "PYTHONHOME stops Python from starting",
-            f"{setting(home)} sends {python.path} there for its standard library.",
-            *who_set(case, home.name),
-            *evidence[-3:],
-            *change_variable(case, home.name, None, "Unset it. Python finds its own files."),
-            device=Device.NONE,
-        )
-    elif python.failure == "missing":
-        title = f"There is no Python at {python.path}"
-        yield propose("python-missing", title, *evidence, *fixes, device=Device.NONE)
-    elif python.failure == "timeout":
-        title = f"{python.path} did not answer"
-        yield propose("python-broken", title, *evidence, longer_wait(case), device=Device.UNKNOWN)
-    else:
-        verb = (
-            "crashes as it starts" if python.failure == "crashed" else "is not a Python that runs"
-        )
-        yield propose(
-            "python-broken", f"{python.path} {verb}", *evidence, *fixes, device=Device.NONE
-        )
+    python_crashed = Guess(
+        r"Error \d{1,5} occurred running|"
+        r"Fatal Python error: (?:init_fs_encoding|initfsencoding|Py_Initialize)|"
+        r"No module named '?encodings",
+        "Error 1 occurred running C:/Python/Python312/python.exe:",
+        vague=Vague.STEP,
+        python="The Python that reticulate picked",
+        fails="does not start",
+    )
+
+    def test(self, case: Case) -> Found:
+        python = case.python
+        if python is None or python.failure in (None, "missing"):
+            return
+        found = functools.partial(self.found, *self.said(case, python), python=python.path)
+        if python.failure == "timeout":
+            yield found(longer_wait(case), device=Device.UNKNOWN, fails="did not answer")
+        elif python.failure == "not-python":
+            yield found()
+        elif not case.variable("PYTHONHOME"):
+            yield found(fails="crashes as it starts")

@@ -8,17 +8,20 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 
-from jaxcheck.cuda.memory_signatures import SIGNATURES, mib_in
+from jaxcheck.cuda.causes.memory import GpuMemoryFull, HostMemoryFull, WorkTooLarge
+from jaxcheck.cuda.memory import mib_in
+from jaxcheck.frameworks.jax.causes.memory import MemoryOvercommitted
 from jaxcheck.frameworks.table import FRAMEWORKS
 from jaxcheck.model.snapshot import Place, Shortage
+from jaxcheck.records.messages import Mention
 
 LONGEST_QUOTE = 120
-_PLACES: dict[str, Place] = {
-    "no-ram": "host",
-    "out-of-memory": "pool",
-    "allocator-full": "pool",
-    "no-room-for-graph": "driver",
-    "no-room-to-start": "driver",
+_PLACES: dict[Mention, Place] = {
+    HostMemoryFull.no_ram: "host",
+    WorkTooLarge.out_of_memory: "pool",
+    WorkTooLarge.allocator_full: "pool",
+    MemoryOvercommitted.no_room_for_graph: "driver",
+    GpuMemoryFull.no_room_to_start: "driver",
 }
 _SIZE = r"(\d[\d.]{0,15}) ?([KMGT]iB|bytes|B)"
 _ASKED = rf"(?:allocate|allocating|request for) {_SIZE}"
@@ -38,17 +41,16 @@ def latest_shortage(errors: Sequence[str], unraised: str = "") -> Shortage | Non
 
 
 def _shortage_in(error: str) -> Shortage | None:
-    patterns = {known.kind: known.pattern for known in SIGNATURES}
-    found = ((kind, match) for kind in _PLACES for match in re.finditer(patterns[kind], error))
-    kind, match = next(found, ("", None))
-    if match is None:
+    matches = ((place, re.search(known.pattern, error)) for known, place in _PLACES.items())
+    place, match = next((pair for pair in matches if pair[1]), (None, None))
+    if place is None or match is None:
         return None
     said = error[match.start() :]  # R puts the user's call before it
     device = re.search(_DEVICE, said)
     raisers = sorted(FRAMEWORKS.values(), key=lambda framework: not framework.out_of_memory)
     return Shortage(
         line=textwrap.shorten(said.partition("\n")[0], LONGEST_QUOTE, placeholder=" ..."),
-        place=_PLACES[kind],
+        place=place,
         backend=next(f.name for f in raisers if re.search(f.out_of_memory, error)),
         device=int("".join(device.groups(""))) if device else None,
         asked_mib=_asked(said),

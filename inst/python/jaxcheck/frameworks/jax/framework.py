@@ -43,7 +43,7 @@ def _fallback(case: Case) -> Device:
 
 JAX = Framework(
     name="jax",
-    causes=("packages", "settings", "plugins", "memory"),
+    causes=("causes.packages", "causes.settings", "causes.plugins", "causes.memory"),
     sign="(?i)(?<![a-z])(lib)?jax",
     variables="JAX_|XLA_",
     out_of_memory="",  # XLA's own words, which the others pass on with theirs

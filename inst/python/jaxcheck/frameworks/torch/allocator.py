@@ -40,7 +40,7 @@ def objection(option: str, output: str = "") -> str | None:
     return None if re.fullmatch(pattern, value) else f"it takes {wanted}, exactly so."
 
 
-def corrected(option: str) -> str | None:
+def as_meant(option: str) -> str | None:
     """What was evidently meant, if anything."""
     plain = re.sub("[\"']", "", option).replace("=", ":").replace(";", ",")
     plain = re.sub(r"(?i)(?<=segments:)(true|1)\b", "True", plain)

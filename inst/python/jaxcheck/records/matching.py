@@ -1,9 +1,4 @@
-"""A signature is a machine's message, and the causes that it allows.
-
-Patterns are matched against text with all white space removed, so that a line wrapped anywhere
-still matches. Their own spaces are only for reading. Every repeat is bounded, to keep the search
-linear.
-"""
+"""Finding known messages in a text."""
 
 from __future__ import annotations
 
@@ -12,9 +7,10 @@ import functools
 import itertools
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from jaxcheck.model.snapshot import Message
+
+from .messages import Mention
 
 LONGEST_QUOTE = 300
 _NOT_OBSERVED = re.compile(
@@ -22,53 +18,6 @@ _NOT_OBSERVED = re.compile(
     r"|previously|(they|he)(get|got|see|saw)|(docs|tutorial|readme|guide|thebook)(show|say|ha|get|pr)"
 )
 _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
-
-
-class Cause(NamedTuple):
-    id: str
-    title: str  # {0} and {1} are the pattern's groups, and {name} is the framework
-    settle: str | None = None  # the one command that shows whether this is it
-    severity: str = "error"
-    install: tuple[str, ...] = ()  # pip's arguments, where the message shows the cure
-
-
-class Signature(NamedTuple):
-    kind: str
-    pattern: str
-    causes: tuple[Cause, ...] = ()  # likeliest first; none means that it only supplies a fact
-    vague: bool = False  # counts only where nothing else explains the text
-    backend: str | None = None  # the framework that alone prints it
-
-
-VERSION = r"(\d{1,4}\.\d{1,4}(?:\.\d{1,4})?)"
-SEE_PIP = "pip list | grep -i -E 'jax|tensorflow|torch|nvidia'"
-SEE_PATH = 'echo "$LD_LIBRARY_PATH"'
-SEE_SMI = "nvidia-smi"
-SEE_R = 'Rscript -e "jaxcheck::diagnose()"'
-SEE_PYTHON = 'python -c "import sys, platform; print(sys.version, platform.platform())"'
-IN_SCRIPT = "in your script: "
-
-
-def seen_in_script(*variables: str) -> str:
-    """A check for variables. The shell cannot see one that an import sets."""
-    return IN_SCRIPT + " ".join(variables)
-
-
-def signature(kind: str, pattern: str, *causes: Cause, vague: bool = False) -> Signature:
-    return Signature(kind, pattern, causes, vague)
-
-
-def printed_by(backend: str, *signatures: Signature) -> tuple[Signature, ...]:
-    return tuple(known._replace(backend=backend) for known in signatures)
-
-
-class Hint(NamedTuple):
-    """Words too common to name a cause, which only confirm one that the facts suggest."""
-
-    pattern: str
-
-    def is_in(self, output: str) -> bool:
-        return bool(re.search(self.pattern, output, re.IGNORECASE))
 
 
 class Flattened:
@@ -111,7 +60,7 @@ def required_words(pattern: str) -> tuple[str, ...]:
     return tuple(max(branch.split("."), key=len) for branch in plain.split("|"))
 
 
-def find_messages(lines: Sequence[str], table: Iterable[Signature]) -> tuple[Message, ...]:
+def find_messages(lines: Sequence[str], table: Iterable[Mention]) -> tuple[Message, ...]:
     """The first of each kind, in the order of the text; of the device lines, the last."""
     flat = Flattened(lines)
     found = []
@@ -122,7 +71,7 @@ def find_messages(lines: Sequence[str], table: Iterable[Signature]) -> tuple[Mes
         matches = re.finditer(pattern, flat.text)
         wanted = (
             _observed(flat.text, matches)[-1:]
-            if known.kind.startswith("on-")
+            if known.lists_devices
             else itertools.islice(matches, 1)
         )
         for match in wanted:

@@ -1,1 +1,0 @@
-"""Causes in the driver, the GPU, the libraries and the compiler."""

@@ -1,0 +1,84 @@
+"""Every record. A diagnosis loads only those that can bear on it."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import itertools
+from collections.abc import Iterable
+
+from jaxcheck.frameworks.table import FRAMEWORKS
+from jaxcheck.model.errors import UsageError
+from jaxcheck.records.cause import Cause
+from jaxcheck.records.messages import Guess, Mention, Proof
+
+_OF_R = [f"r.causes.{n}" for n in ("embedding", "choice", "managed", "packages", "too_late")]
+_SHARED = [
+    *(f"frameworks.common.{name}" for name in ("interpreter", "systems", "packages", "settings")),
+    *(f"cuda.causes.{name}" for name in ("obstacles", "clusters", "containers", "libcuda")),
+    *(f"cuda.causes.{name}" for name in ("driver", "start", "fit", "loader", "libraries")),
+    *("cuda.causes.compiler", "cuda.causes.memory"),
+    *("frameworks.keras.causes", "frameworks.keras.companions"),
+]
+_LAST = [f"frameworks.common.{name}" for name in ("two_frameworks", "failures", "noise")]
+_OWN = {f.name: [f"frameworks.{f.name}.{name}" for name in f.causes] for f in FRAMEWORKS.values()}
+_MODULES = [*_OF_R, *_SHARED, *itertools.chain(*_OWN.values()), *_LAST]
+
+
+@functools.cache
+def _records_in(name: str) -> list[Cause]:
+    module = importlib.import_module(f"jaxcheck.{name}")
+    classes = (v for v in vars(module).values() if isinstance(v, type) and issubclass(v, Cause))
+    return [record() for record in classes if record.id and record.__module__ == module.__name__]
+
+
+def rank(cause: Cause) -> tuple[int, ...]:
+    """The order in which start-up meets causes."""
+    module = type(cause).__module__.removeprefix("jaxcheck.")
+    return cause.at.value[0], _MODULES.index(module), cause.position
+
+
+def _records(modules: Iterable[str]) -> list[Cause]:
+    return sorted((record for name in modules for record in _records_in(name)), key=rank)
+
+
+@functools.cache
+def records_for(backend: str, in_r: bool) -> list[Cause]:
+    return _records((*(_OF_R if in_r else ()), *_SHARED, *_OWN[backend], *_LAST))
+
+
+@functools.cache
+def catalog() -> dict[str, Cause]:
+    return {record.id: record for record in _records(_MODULES)}
+
+
+@functools.cache
+def known_messages() -> dict[str, Mention]:
+    return {known.kind: known for record in catalog().values() for known in record.messages()}
+
+
+@functools.cache
+def causes_of(kind: str) -> dict[Cause, int]:
+    """Each with its place, the likeliest first."""
+    known = known_messages()[kind]
+    places = {c: c.also_from[kind] for c in catalog().values() if kind in c.also_from}
+    own = {catalog()[known.record.id]: 1} if isinstance(known, (Proof, Guess)) else {}
+    return {**own, **dict(sorted(places.items(), key=lambda pair: pair[1]))}
+
+
+def record_for(stored_id: str) -> Cause | None:
+    renamed = (record for record in catalog().values() if record.formerly == stored_id)
+    return catalog().get(stored_id) or next(renamed, None)
+
+
+def explain_finding(finding_id: str) -> str:
+    """What a finding id means, and what to do about it."""
+    name = finding_id.strip(" \t\r\n[]`\"'").lower().replace("_", "-")
+    record = record_for(name)
+    if record is None:
+        import difflib
+
+        close = difflib.get_close_matches(name[:80], catalog(), n=3)
+        hint = f" Did you mean {' or '.join(close)}?" if close else ""
+        raise UsageError(f"there is no finding {finding_id[:80]!r}.{hint}")
+    return f"{record.id} (stage: {record.stage})\n\n{record.meaning}\n\nWhat to do: {record.advice}"
