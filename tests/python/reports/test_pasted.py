@@ -12,6 +12,7 @@ import snapshots as m
 from faults import FAULTS
 from jaxcheck import explain_log, read_report
 from jaxcheck.judge.catalog import catalog
+from jaxcheck.model import snapshot as s
 from jaxcheck.model.codec import map_text
 from jaxcheck.render.text import Style, render
 from jaxcheck.reports.facts import facts_of
@@ -223,3 +224,30 @@ def test_a_flood_of_look_alikes_is_read_quickly(line):
     start = time.process_time()
     find_report("jaxcheck\n" + line * (500_000 // len(line)))
     assert time.process_time() - start < 5
+
+
+ON_WINDOWS = m.both(
+    m.host(system="Windows"),
+    m.CPU_ONLY,
+    m.KERAS_ON_JAX,
+    m.options(quick=False),
+    m.facts(
+        rehearsal=s.Rehearsal(
+            tuple(s.StepRun(step, "passed") for step in ("import", "backend", "keras")), "cpu"
+        )
+    ),
+)
+
+
+@pytest.mark.parametrize("form", [str, lambda report: report.to_markdown()])
+def test_the_digest_alone_carries_a_report_and_the_frozen_reader_needs_none(form):
+    report = report_of(ON_WINDOWS)
+    assert report.summary.startswith("Keras works, on the CPU")
+    printed = form(report)
+    digest = re.search(r"\[jaxcheck:[^\]]*\]", printed)[0]
+    wrapped = "\n".join(f"> {digest[at : at + 20]}" for at in range(0, len(digest), 20))
+    texts = (printed, f"In other words:\n{wrapped}\n", printed.replace(digest, ""))
+    for read in (explain_log(io.BytesIO(text.encode())) for text in texts):
+        assert (read.backend, read.device, read.status) == ("jax", "cpu", "error")
+        assert [f.id for f in read.findings] == ["windows-no-cuda"]
+    assert read.summary == report.summary

@@ -48,6 +48,7 @@ def diagnosis(report: Report, more: str) -> list[Row]:
     if report.findings:
         what = "notes and other details" if remedy and notes else "the details"
         rest.append(Piece([Row(f"For {what}, {more}.", 2, 2)]))
+    rest.append(Piece([full.digest(report)]))
     if remedy:
         return fitted([*top, *_folded(report, stages), *rest, *remedy_pieces(report, remedy)], home)
     # With nothing to fix, the stages are the news.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
+from jaxcheck.model.digest import digest_of
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.report import Finding, Report, StageState
 
@@ -20,6 +21,7 @@ def diagnosis(report: Report, commands: Commands) -> list[Row]:
     rows = verdict(report)
     if stages := stages_shown(report):
         rows += [Row(), *stage_table(stages)]
+    rows.append(digest(report))
     if report.plan:
         commands.place_of(report.plan, f'"{PLAN}", below')
     for finding in report.findings:
@@ -36,6 +38,10 @@ def diagnosis(report: Report, commands: Commands) -> list[Row]:
 def verdict(report: Report) -> list[Row]:
     from_file = (Row(line, 2, 2) for line in provenance(report))
     return [Row(report.summary, 2, 2, verdict_mark(report)), *from_file]
+
+
+def digest(report: Report) -> Row:
+    return Row(digest_of(report), 2, 2)
 
 
 def heading(finding: Finding) -> Row:

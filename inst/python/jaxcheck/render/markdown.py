@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from jaxcheck.model import __version__
 from jaxcheck.model.codec import map_text
+from jaxcheck.model.digest import digest_of
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.quoting import printable
 from jaxcheck.model.report import Report
@@ -102,4 +103,4 @@ def render(report: Report) -> str:
                 "What the test run printed", _block(report.snapshot.rehearsal.output.splitlines())
             )
         )
-    return "\n\n".join(parts)
+    return "\n\n".join((*parts, f"`{digest_of(report)}`"))

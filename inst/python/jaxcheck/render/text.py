@@ -43,7 +43,7 @@ def _brief(report: Report, more: str) -> list[Row]:
     shown = attributed(report)
     if not report.compares_backends:
         return brief.diagnosis(shown, more)
-    pieces = [Piece(_backends(report), quotes=True), Piece(_choice(report))]
+    pieces = [Piece([*_backends(report), full.digest(report)], quotes=True), Piece(_choice(report))]
     if report.choice is None and (remedy := remedy_of(shown)):  # no backend can be used as it is
         pieces += brief.remedy_pieces(shown, remedy)
     return fitted(pieces, report.snapshot.host.home)
