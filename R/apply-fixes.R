@@ -79,7 +79,7 @@ repair_packages <- function(report, diagnosis, ask, install) {
   }
   request <- c(task = "repair", diagnosis, consent(ask), install = install)
   answer <- need_core(request, status_line(FALSE))
-  kept <- diagnoses[[attr(report, "key")]]
+  kept <- kept_for(report)
   if (!is.null(answer$json)) remember(answer, kept$asked, kept$choice)
 }
 
@@ -101,17 +101,26 @@ remember <- function(answer, asked, choice) {
     return(report)
   }
   choice[c("discovery_output", "uv_question")] <- list("", NULL)
-  key <- format(length(diagnoses))
+  key <- basename(tempfile(""))
   diagnoses[[key]] <- list(asked = asked, choice = choice, hides_fixes = answer$hides_fixes)
-  structure(report, key = key)
+  structure(report, ticket = ticket_for(key))
 }
+
+# The entry goes when the last copy of its report does. A saved report holds only the ticket.
+ticket_for <- function(key) {
+  ticket <- list2env(list(key = key), parent = emptyenv())
+  reg.finalizer(ticket, function(gone) rm(list = gone$key, envir = diagnoses))
+  ticket
+}
+
+kept_for <- function(report) diagnoses[[attr(report, "ticket")$key %||% "none"]]
 
 # A request for the core, with the report that it is to act on.
 recall <- function(report) {
   if (!inherits(report, "jaxcheck_report") || !identical(attr(report, "pid"), Sys.getpid())) {
     stop_usage("`report` must come from diagnose() in this session, not from a file or a log.")
   }
-  kept <- diagnoses[[attr(report, "key") %||% "none"]]
+  kept <- kept_for(report)
   if (is.null(kept)) {
     return(NULL)
   }

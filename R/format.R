@@ -17,17 +17,22 @@ report_lines <- function(report, verbose) {
 
 rows_of <- function(report) laid_out(report)$rows %||% rows_without_core(report)
 
-# The core's rows and HTML. Those that came with a report hold only while it is as it came.
+# The core's rows and texts. Those that came with a report hold only while it is as it came.
 laid_out <- function(report) {
   texts <- attr(report, "texts")
-  if (!is.null(texts$rows) && identical(c(report), texts$fields)) {
+  if (!identical(c(report), texts$fields)) texts <- NULL
+  if (!is.null(texts$rows)) {
     return(texts)
   }
+  request <- list(task = "lay-out", report = as_fields(report))
+  tryCatch(ask_any_core(request), jaxcheck_error = function(error) NULL) %||% texts
+}
+
+as_fields <- function(report) {
   fields <- c(report)
   listed <- function(finding) replace(finding, "evidence", list(as.list(finding$evidence)))
   fields$findings <- lapply(fields$findings, listed)
-  request <- list(task = "lay-out", report = fields)
-  tryCatch(ask_any_core(request), jaxcheck_error = function(error) NULL)
+  fields
 }
 
 # Enough of that layout for a machine with no Python: the first cause last, or else everything.

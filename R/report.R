@@ -60,11 +60,13 @@ format.jaxcheck_report <- function(x, format = "text", verbose = FALSE, ...) {
   if (format == "text") {
     return(report_lines(x, verbose))
   }
-  if (format == "html") {
-    return(laid_out(x)$html %||% stop_usage("HTML needs a Python 3.9 or later on PATH."))
-  }
-  # Only the core knows what to leave out of Markdown, so without it give just the verdict.
-  attr(x, "texts")[[format]] %||% paste0("**", x$summary, "**")
+  texts <- laid_out(x)
+  switch(format,
+    html = texts$html %||% stop_usage("HTML needs a Python 3.9 or later on PATH."),
+    json = texts$json %||% as.character(to_json(as_fields(x), pretty = TRUE)),
+    # Only the core knows what to leave out of Markdown, so without it give just the verdict.
+    markdown = texts$markdown %||% paste0("**", x$summary, "**")
+  )
 }
 
 #' @rdname jaxcheck_report

@@ -36,3 +36,15 @@ test_that("no copy of the variables is kept, and a hidden fix still gets its tru
   expect_length(grepRaw(secret, as.raw(unlist(decoded)), fixed = TRUE), 0)
   expect_equal(seen$flags, paste0("--xla_dump_to=", secret))
 })
+
+test_that("what is kept for a report goes when the report does", {
+  answer <- list(json = paste(readLines(stored("dotfile")), collapse = "\n"))
+  report <- remember(answer, list(setup = "secret"), list())
+  invisible(gc())
+  before <- length(diagnoses)
+  expect_equal(kept_for(report)$asked$setup, "secret")
+  expect_length(grepRaw("secret", serialize(attr(report, "ticket"), NULL)), 0)
+  rm(report)
+  invisible(gc())
+  expect_equal(length(diagnoses), before - 1)
+})

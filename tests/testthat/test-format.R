@@ -75,3 +75,12 @@ test_that("R and the core open keras3 with the same lines", {
   ours <- default_opening(list(env = character(), keras3 = "1.5.1", backend = "auto"))
   expect_equal(trimws(core$stdout), paste(ours, collapse = " "))
 })
+
+test_that("an edit to a report shows in every format", {
+  need_any_python()
+  report <- read_report(stored("dotfile"))
+  report$summary <- "Edited by hand."
+  for (format in c("text", "json", "markdown", "html")) {
+    expect_match(paste(format(report, format), collapse = " "), "Edited by hand.", fixed = TRUE)
+  }
+})
