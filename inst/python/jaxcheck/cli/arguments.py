@@ -49,7 +49,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     elif command == "fix":
         add("--install", action="store_true", help="also run a fix that changes packages")
     else:
-        formats = ("text", "json", "markdown", *["html"] * (command != "compare"))
+        formats = ("text", "json", "markdown", *(["html"] if command != "compare" else []))
         add("--format", type=str.lower, choices=formats, default="text")
     if command in ("build", "fix"):
         add("--yes", "-y", action="store_true", help="go ahead without asking")

@@ -23,18 +23,18 @@ class Needs(NamedTuple):
     kind: Packaging
     package: Package  # the one that holds the CUDA code
     cudnn: str  # the oldest cuDNN that it accepts
-    floors: Mapping[str, str]  # the oldest of other libraries, by stem
     wheels: tuple[Requirement, ...]  # NVIDIA's packages, if it takes CUDA from them
     requesters: tuple[str, ...]  # the files that ask for the libraries, from site-packages
-    majors: tuple[int, ...]  # every CUDA that it has a plugin for
-    oldest_capability: str | None  # where its code starts later than its CUDA's
-    blackwell_from: str | None  # the release that has code for those GPUs, if this one has none
-    oldest_ptxas: str | None
     opens: tuple[str, ...]  # the stems of the libraries that it asks for itself
     checks: tuple[str, ...]  # those that must load at start-up, rather than at first use
-    opens_wheels_by_path: bool  # before it asks the loader for a name
-    obeys_cuda_root: bool
-    raises_without_driver: bool  # rather than falling back
+    floors: Mapping[str, str] = {}  # the oldest of other libraries, by stem
+    majors: tuple[int, ...] = ()  # every CUDA that it has a plugin for
+    oldest_capability: str | None = None  # where its code starts later than its CUDA's
+    blackwell_from: str | None = None  # the release with code for those GPUs, if this has none
+    oldest_ptxas: str | None = None
+    opens_wheels_by_path: bool = False  # before it asks the loader for a name
+    obeys_cuda_root: bool = False
+    raises_without_driver: bool = False  # rather than falling back
     raises_on_old_driver: bool = True
     slow_to_bind: bool = False  # its requester has so many symbols that the loader takes long
     links_libraries: bool = False  # so that without one of `checks`, its import fails

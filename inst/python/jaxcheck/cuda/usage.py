@@ -73,7 +73,7 @@ def figures(case: Case, usage: Usage) -> str:
         return ""
     known = [f"{counters.in_use_mib} MiB in use", f"peak {counters.peak_mib} MiB"]
     if limit or room:
-        known.append(f"limit {'about ' * (not counters.limit_mib)}{limit or room} MiB")
+        known.append(f"limit {'about ' if not counters.limit_mib else ''}{limit or room} MiB")
     if limit and room and room < limit - LARGEST_CONTEXT_MIB // 2:
         known.append(f"but room for only {room} MiB")
     return ", ".join(known)
@@ -85,4 +85,4 @@ def summary(case: Case) -> str:
     if not counted:
         return ""
     _, number, usage = max(counted)
-    return f"GPU {-number}: " * (len(counted) > 1) + figures(case, usage)
+    return (f"GPU {-number}: " if len(counted) > 1 else "") + figures(case, usage)

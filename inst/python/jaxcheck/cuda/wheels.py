@@ -67,7 +67,7 @@ def upgrade_wheels(case: Case, *requirements: str) -> tuple[Fix, ...]:
 def conda_bounds(case: Case, major: int) -> tuple[str, ...]:
     """Upper bounds only: conda-forge builds each framework for CUDAs of its own choosing."""
     cudnn = f"cudnn<={LAST_CUDNN_BEFORE_TURING}.99"
-    return (f"cuda-version<{major + 1}", *[cudnn] * before_turing(case))
+    return (f"cuda-version<{major + 1}", *([cudnn] if before_turing(case) else []))
 
 
 def before_turing(case: Case) -> bool:

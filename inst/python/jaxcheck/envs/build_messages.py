@@ -53,8 +53,8 @@ def size(count: int) -> str:
 
 
 def versions(case: Case, plan: Plan) -> str:
-    names = (case.backend, *["keras"] * ("keras" in plan.pins))
-    cuda = [f"CUDA {plan.recipe.major}"] * bool(plan.recipe.major)
+    names = (case.backend, *(["keras"] if "keras" in plan.pins else []))
+    cuda = [f"CUDA {plan.recipe.major}"] if plan.recipe.major else []
     packages = (f"{n} {plan.version(n) or plan.version(f'{n}-cpu')}".strip() for n in names)
     dated = [f"with every package as on {tested_on()}"] if plan.recipe.as_tested else []
     return ", ".join((f"Python {plan.base.version}", *packages, *cuda, *dated))
@@ -130,7 +130,7 @@ def how_to_use(
     say, session, keras = dialogue.say, subject.session, report.snapshot.options.keras
     for name in filter(subject.env.get, ("KERAS_PYTHON", "TENSORFLOW_PYTHON")):
         say(f"keras3 lets {name} outrank that, so unset {name}.")
-    lines = [f"Sys.setenv(RETICULATE_PYTHON = {r_string(python)})"] * (not is_default)
+    lines = [f"Sys.setenv(RETICULATE_PYTHON = {r_string(python)})"] if not is_default else []
     if keras and (session is None or session.keras3):
         lines += Opening(backend=report.backend).lines()
     elif keras:

@@ -125,7 +125,7 @@ def _nearby(asked: Question, culprits: Sequence[str], today: datetime.date) -> I
     for line in reversed(culprits):  # the user's own come last
         need = parse(line)
         if need and (need.bounds or need.name in _STANDS_IN):
-            extras = f"[{','.join(need.extras)}]" * bool(need.extras)
+            extras = f"[{','.join(need.extras)}]" if need.extras else ""
             yield swapped(line, _STANDS_IN.get(need.name, need.name) + extras)
     for days in DAYS_BACK:  # a new release that fails to build stops the resolver
         yield asked._replace(exclude_newer=str(today - datetime.timedelta(days)))

@@ -38,7 +38,7 @@ class Plan(NamedTuple):
         """PyPI has no version with a +, so only those need the recipe's other index."""
         from_elsewhere = any("+" in self.version(name) for name in self.pins)
         indexes = [line for line in self.recipe.requirements if line.startswith("-")]
-        return [*indexes * from_elsewhere, *sorted(self.pins.values())]
+        return [*(indexes if from_elsewhere else []), *sorted(self.pins.values())]
 
 
 class Planner:

@@ -76,7 +76,7 @@ def _avoided(case: Case, extras: Sequence[str]) -> tuple[str, ...]:
     )
     if "keras-hub" in Recipe(tuple(extras)).names:
         avoided += [f"keras!={KERAS_WITHOUT_MASKS}", "keras-hub>0.19.0"]
-        avoided += [f"tensorflow-text!={UNUSABLE_TEXT}"] * (case.host.system != "Windows")
+        avoided += [f"tensorflow-text!={UNUSABLE_TEXT}"] if case.host.system != "Windows" else []
     return tuple(avoided)
 
 
@@ -108,7 +108,7 @@ def purpose(case: Case, recipe: Recipe) -> str:
         system = case.host.machine if case.on_linux else case.host.system
         system = "a Jetson" if case.host.jetson else system
         return f"{case.label} for the CPU, as PyPI's cannot use the GPU on {system}"
-    unseen = " (no NVIDIA GPU is in sight)" * (case.options.expect == "auto")
+    unseen = " (no NVIDIA GPU is in sight)" if case.options.expect == "auto" else ""
     return f"{case.label} for the CPU{unseen}"
 
 
@@ -131,4 +131,4 @@ def why_none(case: Case, instead: Sequence[str]) -> str:
     """`instead` are the backends that do have a build for this machine."""
     others = listed((LABELS[name] for name in instead), last="or")
     verdict = f"No {case.label} that Keras 3 can use runs on {_hardware(case)}."
-    return verdict + f" An old {others} does." * bool(instead)
+    return verdict + (f" An old {others} does." if instead else "")

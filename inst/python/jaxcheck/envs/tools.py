@@ -118,7 +118,7 @@ class Pip:
         return base.path or f"python{base.version}", "-m", "venv", folder
 
     def pip(self, python: str, verb: str, *arguments: str) -> Command:
-        return python, "-m", "pip", verb, *["-y"] * (verb == "uninstall"), *arguments
+        return python, "-m", "pip", verb, *(["-y"] if verb == "uninstall" else []), *arguments
 
     def resolve(
         self, base: Base, requirements: Sequence[str], *options: str

@@ -78,7 +78,7 @@ def _where(fix: Fix, session: Session | None) -> str | None:
     if not kinds & {Do.SET, Do.UNSET, Do.PRELOAD}:
         return None
     early = not session.locks and Do.OPENING not in kinds
-    return "Run it before anything starts Python. " * early + "No restart is needed."
+    return ("Run it before anything starts Python. " if early else "") + "No restart is needed."
 
 
 def _shell_lines(fix: Fix, snapshot: Snapshot) -> list[str]:

@@ -199,8 +199,10 @@ class Edits:
         return [
             printable(f"Changed {path}. To undo: {self._shell.line(('cp', backup, path))}")
             for path, backup in backups.items()
-        ] + ["This counts from the next login. For this shell, paste the fix above."] * (
-            self.subject.session is None
+        ] + (
+            ["This counts from the next login. For this shell, paste the fix above."]
+            if self.subject.session is None
+            else []
         )
 
     def _backup_of(self, path: str) -> str:

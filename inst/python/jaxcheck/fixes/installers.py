@@ -23,7 +23,7 @@ _UV = {Do.REINSTALL: "install --reinstall --no-deps", Do.UNINSTALL: "uninstall"}
 
 def commands_of(action: Action, place: Environment) -> list[Command]:
     """The same words are printed and run."""
-    python, forced = place.python, ["--break-system-packages"] * place.forced
+    python, forced = place.python, ["--break-system-packages"] if place.forced else []
     if action.kind == Do.CONDA:
         prefix = ("-p", place.prefix) if python else ()
         return [(place.conda, "install", "-y", *prefix, *_CHANNELS, *action.values)]
@@ -33,7 +33,7 @@ def commands_of(action: Action, place: Environment) -> list[Command]:
     pip = ("pip", *_PIP.get(action.kind, "install").split(), *forced, *action.values)
     if python is None:
         return [pip]
-    return [*[(python, "-m", "ensurepip")] * place.lacks_pip, (python, "-m", *pip)]
+    return [*([(python, "-m", "ensurepip")] if place.lacks_pip else []), (python, "-m", *pip)]
 
 
 def variables_for(action: Action, place: Environment) -> dict[str, str]:
@@ -108,8 +108,8 @@ def build_in_r(action: Action, options: Options, session: Session) -> str:
     """Where nobody can be asked, to paste the line is to agree."""
     pairs = _build_options(action, options).items()
     arguments = [r_string(_folder_for(action)), *(f"{n} = {r_string(v)}" for n, v in pairs)]
-    arguments += [f"with = {r_vector(action.values)}"] * bool(action.values)
-    arguments += ["ask = FALSE", "renviron = TRUE"] * (not session.interactive)
+    arguments += [f"with = {r_vector(action.values)}"] if action.values else []
+    arguments += ["ask = FALSE", "renviron = TRUE"] if not session.interactive else []
     lines = ["jaxcheck::build_environment(" + arguments[0]]
     for argument in arguments[1:]:
         fits = len(lines[-1]) + len(argument) < _WIDEST

@@ -41,10 +41,12 @@ def _choice(main: Report, others: Sequence[Report]) -> Fix | None:
         best.device, "as far as is known"
     )
     where = "which is ready for a GPU" if case.later else where
-    doubt = " It has a problem that needs a fix first." * (not _is_sound(best))
+    doubt = " It has a problem that needs a fix first." if not _is_sound(best) else ""
     if case.later and doubt:
         where = "as far as is known"
     summary = f"Use {LABELS[best.backend]}, {where}.{doubt}"
     python = best.snapshot.python
-    summary += " Keras is not installed there yet." * bool(python and "keras" not in python.modules)
+    summary += (
+        " Keras is not installed there yet." if python and "keras" not in python.modules else ""
+    )
     return select_backend(case, best.backend, summary)[0]

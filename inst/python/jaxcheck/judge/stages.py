@@ -244,9 +244,9 @@ def _keras(case: Case) -> Line:
     if not uses_keras(case):
         return _skipped("Keras 3 is not installed")
     if Step.KERAS in case.passed:
-        selected = ", once that is selected" * (backend_of(case).name != case.backend)
+        selected = ", once that is selected" if backend_of(case).name != case.backend else ""
         works = listed(step for step in (Step.DATA, Step.HUB) if step in case.passed)
-        also = f"; {works} work{'s' * (' and ' not in works)}" * bool(works)
+        also = f"; {works} work{'s' if ' and ' not in works else ''}" if works else ""
         return _passed(
             f"{_when(case)}Keras {version} trains one step on {case.label}{selected}{also}"
         )

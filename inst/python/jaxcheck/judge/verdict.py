@@ -54,10 +54,9 @@ def _summary_of_text(case: Case, log: Log, findings: Sequence[Hypothesis], devic
         return "There is nothing recognised in this text, so jaxcheck cannot tell."
     where = {"gpu": "started on the GPU", "cpu": "ran on the CPU", "none": "did not start"}
     if device_shown(said_in_text(case)):
-        trouble = device == Device.GPU and any(
-            finding.severity != Severity.NOTE for finding in findings
-        )
-        return f"In this text, {case.label} {where[device]}{', but there is a problem' * trouble}."
+        serious = any(finding.severity != Severity.NOTE for finding in findings)
+        but = ", but there is a problem" if device == Device.GPU and serious else ""
+        return f"In this text, {case.label} {where[device]}{but}."
     if any(finding.severity != Severity.NOTE for finding in findings):
         return "This text shows a problem."
     return f"This text shows no problem, but does not show where {case.label} ran."
@@ -131,7 +130,7 @@ def _where_it_runs(case: Case, findings: Sequence[Hypothesis], device: Device) -
         trouble = "did not finish its test run" if is_slow else "cannot do its work there"
         return f"{case.label} {tense} on the GPU ({_card(case)}), but {trouble}."
     if device == Device.GPU:
-        where = " on the target" * all(finding.about.target for finding in errors)
+        where = " on the target" if all(finding.about.target for finding in errors) else ""
         return f"{case.label} {verb} on the GPU ({_card(case)})" + (
             f", but there is a problem{where}." if errors else "."
         )
@@ -142,7 +141,9 @@ def _where_it_runs(case: Case, findings: Sequence[Hypothesis], device: Device) -
         and Step.KERAS in case.passed
     ):
         has = f"{case.label} has no CUDA for {'Windows' if case.on_windows else 'macOS'}"
-        return f"Keras works, on the CPU: {has}." + " There is another problem." * bool(errors[1:])
+        return f"Keras works, on the CPU: {has}." + (
+            " There is another problem." if errors[1:] else ""
+        )
     if device == Device.CPU and case.wants_gpu and case.smi_fails_blind:
         return f"{case.label} {verb} on the CPU. This machine may have an NVIDIA GPU."
     if device == Device.CPU and case.wants_gpu and case.has_card:
@@ -150,9 +151,8 @@ def _where_it_runs(case: Case, findings: Sequence[Hypothesis], device: Device) -
         article = "an" if card[0] in "AEHNR" else "a"
         return f"{case.label} {verb} on the CPU. This machine has {article} {card}."
     if device == Device.CPU:
-        return (
-            f"{case.label} {verb} on the CPU: {_why_cpu(case)}."
-            + " There is a problem, too." * bool(errors and not case.wants_gpu)
+        return f"{case.label} {verb} on the CPU: {_why_cpu(case)}." + (
+            " There is a problem, too." if errors and not case.wants_gpu else ""
         )
     return (
         f"{case.label} will not start."

@@ -133,7 +133,7 @@ class Listings:
                 self.note(path, line)
                 own = LibraryFile(f"site-packages/nvidia/.../{soname}")
                 unmet = lacks if "nvJitLink" in soname else ()
-                users = ("libcusparse.so.12",) * bool(unmet)
+                users = ("libcusparse.so.12",) if unmet else ()
                 libraries.append(
                     Library(
                         soname,

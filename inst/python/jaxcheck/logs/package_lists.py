@@ -55,7 +55,7 @@ def read_packages(lines: Sequence[str], note: Callable[[str, str], None]) -> Ins
             name = canonical(name)
             conda = build[0] if build and name == "jaxlib" else None
             packages[name] = Package(
-                name, version, installer="conda" * bool(conda), conda_build=conda
+                name, version, installer="conda" if conda else "", conda_build=conda
             )
             note(name, line if len(found) == 1 else f"{name}-{version}")
     if not packages:

@@ -66,7 +66,7 @@ def _shown_url(match: re.Match[str]) -> str:
     if not re.match(r"([\w.-]*|\[[\w:]+\])(:\d*)?(/|\W*$)", address):  # cut short inside a login
         return HIDDEN
     address = re.sub(r"(?<=/)(hf_)?[A-Za-z0-9]{20,}(?![\w.])", HIDDEN, address)
-    return f"{HIDDEN}@" * bool(at) + address + f"?{HIDDEN}" * bool(mark)
+    return (f"{HIDDEN}@" if at else "") + address + (f"?{HIDDEN}" if mark else "")
 
 
 def without_credentials(text: str) -> str:

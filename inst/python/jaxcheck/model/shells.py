@@ -67,7 +67,7 @@ class Shell(NamedTuple):
     def line(self, command: Sequence[str], variables: Mapping[str, str] | None = None) -> str:
         words = [self.word(word) for word in command]
         given = (self._filled(self.to_set_for, *pair) for pair in (variables or {}).items())
-        return "".join((*given, self.to_call * (words[0] != command[0]), " ".join(words)))
+        return "".join((*given, self.to_call if words[0] != command[0] else "", " ".join(words)))
 
     def assignment(self, name: str, value: str | None) -> str:
         """None unsets."""

@@ -155,7 +155,7 @@ class _Inquiry:
                 )
             self.batch_size = data.rows
         elif data.batched and data.rows != self.batch_size:
-            own = f", which is {data.rows}" * bool(data.rows)
+            own = f", which is {data.rows}" if data.rows else ""
             self.notes.append(f"fit() would use the dataset's own batch size{own}.")
         elif not data.batched and data.rows and data.rows < self.batch_size:
             self.notes.append(f"`x` has {data.rows} rows. This is for data with a full batch.")

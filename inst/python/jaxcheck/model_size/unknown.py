@@ -19,4 +19,4 @@ def reason_of(error: Exception, doing: str) -> str:
     causes = re.findall(r"\x1b\[1m([^\x1b]+)\x1b\[0m", text)
     words = " ".join((causes[-1] if causes else text).split())
     shown = words if len(words) <= LONGEST_QUOTE else words[:LONGEST_QUOTE] + "..."
-    return f"{doing} failed with {type(error).__name__}: {shown}{'.' * (shown[-1:] != '.')}"
+    return f"{doing} failed with {type(error).__name__}: {shown}{'.' if shown[-1:] != '.' else ''}"

@@ -83,7 +83,9 @@ def _figures(answer: Answer) -> Iterator[Row]:
         bar = _bar([(sign, size) for sign, _, size in parts], room.limit)
         yield Row(bar.replace(".", "?") if answer.lower_bound else bar, 2)
     keys = [f"{sign} {label} {amount(size)}" for sign, label, size in parts]
-    yield Row("   ".join(keys + ["? working memory unknown"] * (answer.working is None)), 2, 2)
+    yield Row(
+        "   ".join(keys + (["? working memory unknown"] if answer.working is None else [])), 2, 2
+    )
     bound = "at least {}: this is only a lower bound" if answer.lower_bound else "{}"
     yield Row(f"Needed  {bound.format(amount(needed))}", 2, 10)
     if room:
@@ -114,7 +116,7 @@ def _advice(answer: Answer, in_r: bool) -> Iterator[Row]:
     if largest == 0:
         yield _prose("No batch size fits. Use a smaller model, or a device with more memory.")
     elif largest:
-        more = " Larger ones may fit too." * answer.larger_may_fit
+        more = " Larger ones may fit too." if answer.larger_may_fit else ""
         yield _prose(f"The largest batch size found to fit is {largest}.{more}")
     for remedy in answer.remedies:
         text, code = _remedy(remedy, in_r)

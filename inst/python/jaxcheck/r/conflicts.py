@@ -52,7 +52,7 @@ def needs_override_off(requirements: Iterable[str]) -> bool:
 
 
 def in_a_sentence(conflict: Conflict) -> str:
-    python = f" for Python {conflict.python}" * bool(conflict.python)
+    python = f" for Python {conflict.python}" if conflict.python else ""
     if len(conflict.culprits) == 1:
         return f"There is no ready-made {conflict.culprits[0]}{python} on this system."
     return f"{listed(conflict.culprits, 6)} cannot be installed together{python} on this system."

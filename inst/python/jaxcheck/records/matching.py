@@ -38,7 +38,7 @@ class Flattened:
         solid = (index for index, char in enumerate(text) if char != " ")
         stop = next(itertools.islice(solid, end, None), len(text))
         start = max(stop + 60 - LONGEST_QUOTE, 0) if len(text) > LONGEST_QUOTE else 0
-        return "..." * (start > 0) + text[start : start + LONGEST_QUOTE]
+        return ("..." if start > 0 else "") + text[start : start + LONGEST_QUOTE]
 
 
 def _observed(text: str, matches: Iterable[re.Match[str]]) -> list[re.Match[str]]:

@@ -19,7 +19,7 @@ def unloading(case: Facts, origins: Sequence[Origin]) -> tuple[Fix, ...]:
     if not modules or not all(modules) or _bring_python_or_r(case, modules):
         return ()
     actions = (*(Action(Do.UNLOAD, name) for name in modules), *_effects(case, modules))
-    summary = f"Unload the module{'s' * (len(modules) > 1)} {listed(modules)}."
+    summary = f"Unload the module{'s' if len(modules) > 1 else ''} {listed(modules)}."
     lines = list(dict.fromkeys(filter(None, (origin.loaded_at for origin in origins))))
     lasting = f"To make it last, take it off the `module load` at {listed(lines)}."
     if not lines:

@@ -75,7 +75,7 @@ def variable_fix(case: Facts, name: str, value: str | None, summary: str) -> Fix
             return build_fix(
                 case, f"The code that sets {name} is not yours. Use an environment of your own."
             )
-        option = " or its config option" * (origin.kind == Setter.PYTHON)
+        option = " or its config option" if origin.kind == Setter.PYTHON else ""
         return Fix(f"Change or remove the {code} that sets {name}{option}, {where}.")
     caution = "Your own code would undo that: change its line, or add this after it."
     if origin.kind == Setter.KERAS3:
@@ -135,7 +135,7 @@ def drop_entry(case: Facts, name: str, *entries: str, first: Sequence[str] = ())
     dropped = {entry.rstrip("/") for entry in entries}
     kept = [entry for entry in case.entries(name) if entry.rstrip("/") not in dropped]
     what = listed(entry or "the empty entry (the working directory)" for entry in entries)
-    summary = f"Take {what} off {name}." + " This keeps your other entries." * any(kept)
+    summary = f"Take {what} off {name}." + (" This keeps your other entries." if any(kept) else "")
     value = case.paths.pathsep.join(kept) if any(kept) else None
     goal = Goal(name, dropped=entries) if name in PATH_LISTS else Goal(name, value)
     origins = [origin for origin in variable.origins if origin.entry in (*entries, None)]
@@ -181,17 +181,13 @@ def _lasting(case: Facts, origins: Sequence[Origin], goal: Goal) -> list[Fix]:
         return [Fix(summary, when=When.LASTING, goal=goal)]
     if not lines:
         again = "If a line of your script sets it, change that too, or it will undo the fix."
-        in_script = [Fix(again, when=When.LASTING)] * any(o.kind == Setter.SESSION for o in origins)
-        return in_script or _in_registry(origins, goal)
-    verb = (
-        "remove that entry"
-        if goal.dropped
-        else "remove the line"
-        if goal.value is None
-        else "correct the line"
+        in_script = any(origin.kind == Setter.SESSION for origin in origins)
+        return [Fix(again, when=When.LASTING)] if in_script else _in_registry(origins, goal)
+    what = (
+        f"{'remove' if goal.value is None else 'correct'} the line{'s' if len(lines) > 1 else ''}"
     )
     places = listed(place(group[0]) for group in lines.values())
-    summary = f"To make it last, {verb}{'s' * (len(lines) > 1 and not goal.dropped)} at {places}."
+    summary = f"To make it last, {'remove that entry' if goal.dropped else what} at {places}."
     if any(path.endswith("fish_variables") for path, _ in lines):
         summary = (
             f"fish has stored it. To make the fix last, run `set -Ue {goal.name}`, and remove any "
@@ -211,7 +207,7 @@ def _in_registry(origins: Sequence[Origin], goal: Goal) -> list[Fix]:
         return []
     if goal.value is not None:
         scopes = ["User"]  # which outranks the machine's, and needs no administrator
-    rights = " as an administrator" * ("Machine" in scopes)
+    rights = " as an administrator" if "Machine" in scopes else ""
     if goal.dropped:  # a command would flatten the %NAME%s in the other entries
         where = f'under "Edit environment variables" in the Start menu{rights}'
         summary = f"To make it last, remove that entry {where}, then sign in again."

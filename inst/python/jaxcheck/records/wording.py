@@ -80,7 +80,7 @@ def who_set(case: Facts, name: str, entry: str | None = None) -> tuple[str, ...]
     origins = origins_of(variable, entry)
     real = [origin for origin in origins if origin.kind != Setter.OTHER_FILE]
     lines = [_origin_line(case, origin, index > 0) for index, origin in enumerate(real[:4])]
-    lines += [f"Also set by {len(real) - 4} more lines"] * (len(real) > 4)
+    lines += [f"Also set by {len(real) - 4} more lines"] if len(real) > 4 else []
     lines = lines or [_inherited(case, name)]
     lines[0] = Key(lines[0])
     lines += [f"{place(o)} sets it too, but only inside R." for o in origins if o not in real]
@@ -99,7 +99,7 @@ def _origin_line(case: Facts, origin: Origin, also: bool) -> str:
     if origin.kind == Setter.FILE:
         return f"{verb} at {place(origin)}"
     if origin.kind == Setter.MODULE:
-        loaded = f", which is loaded at {origin.loaded_at}" * bool(origin.loaded_at)
+        loaded = f", which is loaded at {origin.loaded_at}" if origin.loaded_at else ""
         return f"{verb} by the module {origin.module}{loaded}"
     if origin.kind == Setter.REGISTRY:
         is_own = REGISTRY_KEYS.get(origin.path or "") == "User"

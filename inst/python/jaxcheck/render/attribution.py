@@ -14,7 +14,7 @@ _PASTED = "This comes from a pasted report. Its commands are left out, and the a
 
 
 def provenance(report: Report) -> list[str]:
-    return [_PASTED if report.from_file == Source.PASTED else _SAVED] * bool(report.from_file)
+    return [_PASTED if report.from_file == Source.PASTED else _SAVED] if report.from_file else []
 
 
 def _whose(finding: Finding) -> str:
@@ -32,12 +32,12 @@ def attributed(report: Report) -> Report:
 
     def attribute(fix: Fix, quoted: bool) -> Fix:
         trial = fix.trial and FILE_SAYS + fix.trial
-        return replace(fix, summary=FILE_SAYS * quoted + fix.summary, trial=trial)
+        return replace(fix, summary=(FILE_SAYS if quoted else "") + fix.summary, trial=trial)
 
     findings = tuple(
         replace(
             f,
-            title=FILE_SAYS * quoted + _whose(f) + f.title,
+            title=(FILE_SAYS if quoted else "") + _whose(f) + f.title,
             fixes=tuple(attribute(x, quoted) for x in f.fixes),
         )
         for f in report.findings
@@ -45,5 +45,5 @@ def attributed(report: Report) -> Report:
     )
     plan = report.plan and attribute(report.plan, True)
     choice = report.choice and attribute(report.choice, as_saved)
-    summary = FILE_SAYS * as_saved + report.summary
+    summary = (FILE_SAYS if as_saved else "") + report.summary
     return replace(report, summary=summary, findings=findings, plan=plan, choice=choice)

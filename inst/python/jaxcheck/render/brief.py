@@ -43,7 +43,7 @@ def diagnosis(report: Report, more: str) -> list[Row]:
     home, remedy = report.snapshot.host.home, remedy_of(report)
     stages = full.stages_shown(report)
     notes = [finding for finding in report.findings if finding.severity == Severity.NOTE]
-    top = [Piece(full.verdict(report), quotes=True), Piece([Row()] * bool(stages or notes))]
+    top = [Piece(full.verdict(report), quotes=True), Piece([Row()] if stages or notes else [])]
     rest = [Piece([full.heading(note)], Rank.NOTE if remedy else ALWAYS, True) for note in notes]
     if report.findings:
         what = "notes and other details" if remedy and notes else "the details"
@@ -75,13 +75,13 @@ def remedy_pieces(report: Report, remedy: Remedy) -> Iterator[Piece]:
         yield Piece([full.heading(finding)], quotes=True)
         for passage in sorted(_passages(finding), key=lambda passage: not passage.key)[:1]:
             yield Piece(passage.rows, Rank.EVIDENCE, True)
-    yield Piece([Row(), *[Row("Start here:")] * bool(remedy.others)])
+    yield Piece([Row(), *([Row("Start here:")] if remedy.others else [])])
     for finding in remedy.causes:
         yield Piece([full.heading(finding)], quotes=True)
         yield from _evidence(finding, alone=len(remedy.causes) == 1)
     text = " ".join(line for f in remedy.causes for line in (f.title, *f.gist))
     yield from (Piece([Row(f"({line})", 2, 4)], Rank.GLOSSARY) for line in explained(text))
-    yield Piece([Row()] * bool(remedy.steps))
+    yield Piece([Row()] if remedy.steps else [])
     yield from _steps(report, remedy)
 
 

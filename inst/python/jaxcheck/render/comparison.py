@@ -71,7 +71,11 @@ def _short(comparison: Comparison, more: str) -> list[Row]:
     for detail in _DETAILS:
         causes = [_cause_rows(cause, detail) for cause in comparison.causes]
         others = _without_cause(comparison, detail, _FEW)
-        rows = [*[Row()] * (not detail.spaced), *(row for part in causes for row in part), *others]
+        rows = [
+            *([Row()] if not detail.spaced else []),
+            *(row for part in causes for row in part),
+            *others,
+        ]
         if height(rows, None) <= for_rows:
             break
     else:
@@ -79,11 +83,11 @@ def _short(comparison: Comparison, more: str) -> list[Row]:
         while causes and height([*rows, *causes[0]], None) <= spare:
             rows += causes.pop(0)
         left = _listed([c.id for c in comparison.causes[-len(causes) :]], 2 * COLUMNS - 50)
-        rows += [Row(f"{len(causes)} more causes: {left}", 0, 4)] * bool(causes) + others
+        rows += ([Row(f"{len(causes)} more causes: {left}", 0, 4)] if causes else []) + others
     kept: list[Row] = []
     for row in facts:
-        kept += [row] * (height([*rows, *kept, row], None) <= room)
-    return [*top, *rows, *kept * any(row.indent for row in kept), *end]
+        kept += [row] if height([*rows, *kept, row], None) <= room else []
+    return [*top, *rows, *(kept if any(row.indent for row in kept) else []), *end]
 
 
 def _whole(comparison: Comparison) -> list[Row]:
@@ -111,9 +115,9 @@ def _headline(comparison: Comparison) -> list[Row]:
     tally = ", ".join(f"{counts[status]} {words[status]}" for status in words if counts[status])
     total = sum(counts.values())
     odd = [member for group in groups if group.odd for member in group.members]
-    lead = Row(f"Odd one{'s' * (len(odd) > 1)} out: {_listed(odd, 2 * COLUMNS)}", 0, 2)
+    lead = Row(f"Odd one{'s' if len(odd) > 1 else ''} out: {_listed(odd, 2 * COLUMNS)}", 0, 2)
     stand_out = 0 < len(odd) <= _FEW and 2 * len(odd) < total
-    return [*[lead] * stand_out, Row(f"Of {total}: {tally}.", 0, 2)]
+    return [*([lead] if stand_out else []), Row(f"Of {total}: {tally}.", 0, 2)]
 
 
 def _row(count: int, text: str, members: Sequence[str], detail: _Detail) -> list[Row]:
@@ -122,7 +126,7 @@ def _row(count: int, text: str, members: Sequence[str], detail: _Detail) -> list
         label = text[text.rfind("[") :] if text.endswith("]") else _clipped(text, 40)
         return [Row(f"{count:>3} {label} {_listed(members, COLUMNS - 5 - len(label))}", 0, 4)]
     names = Row(f"Who: {_listed(members, _columns(detail.names) - 5)}", 4, 6)
-    return [*[Row()] * detail.spaced, Row(f"{count:>3} {text}", 0, 4), names]
+    return [*([Row()] if detail.spaced else []), Row(f"{count:>3} {text}", 0, 4), names]
 
 
 def _cause_rows(cause: SharedCause, detail: _Detail) -> list[Row]:
@@ -132,7 +136,7 @@ def _cause_rows(cause: SharedCause, detail: _Detail) -> list[Row]:
     for fix in cause.fixes[: detail.fixes]:
         command = (fix.command or "").splitlines() * detail.commands
         for_some = fix.members != cause.members and bool(detail.names)
-        whose = f" for {_listed(fix.members, detail.names * 24)}" * for_some
+        whose = f" for {_listed(fix.members, detail.names * 24)}" if for_some else ""
         rows.append(Row(_clipped(f"Fix{whose}: {fix.summary}", _columns(detail.advice)), 4, 6))
         rows += [Row(line, 8) for line in command]
     return rows
@@ -190,7 +194,7 @@ def _holders(difference: Difference, groups: Sequence[Group]) -> dict[str, list[
 def _difference_row(difference: Difference, groups: Sequence[Group]) -> Row:
     holders = _holders(difference, groups)
     parts = [f"{_clipped(value, 60)} in {_listed(who, 30)}" for value, who in holders.items()]
-    rest = [f"{len(parts) - _FEW} more"] * (len(parts) > _FEW)
+    rest = [f"{len(parts) - _FEW} more"] if len(parts) > _FEW else []
     return Row(f"{difference.fact}: {'; '.join(parts[:_FEW] + rest)}", 2, 4)
 
 
@@ -219,7 +223,7 @@ def _listed(names: Sequence[str], columns: int) -> str:
             break
         shown.append(name)
     rest = len(names) - len(shown)
-    return ", ".join(shown) + f" and {rest} more" * bool(rest)
+    return ", ".join(shown) + (f" and {rest} more" if rest else "")
 
 
 def _clipped(text: str, columns: int) -> str:

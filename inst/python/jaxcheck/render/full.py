@@ -67,7 +67,7 @@ def stage_table(stages: tuple[StageState, ...]) -> Iterator[Row]:
 
 def _body(finding: Finding, commands: Commands) -> Iterator[Row]:
     yield from (Row(line, 2, 4) for line in finding.evidence)
-    yield from [Row()] * bool(finding.fixes)
+    yield from [Row()] if finding.fixes else []
     for index, fix in enumerate(finding.fixes):
         place = None if fix.verified is False else commands.place_of(fix, f"[{finding.id}], above")
         yield from fix_rows(fix, label_of(fix, finding.fixes[:index]), 2, place)

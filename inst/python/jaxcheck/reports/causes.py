@@ -62,17 +62,18 @@ def _cause(
     for name, finding in findings.items():
         source = reports[name].from_file
         quoted = source == Source.AS_SAVED or (source == Source.JUDGED and finding.revealed)
-        titles[TEXT_SAYS if source == Source.PASTED else FILE_SAYS * quoted, finding.title] += 1
+        says = FILE_SAYS if quoted else ""
+        titles[TEXT_SAYS if source == Source.PASTED else says, finding.title] += 1
         useful = (fix for fix in finding.fixes if fix.verified is not False)
         if fix := min(useful, key=lambda fix: fix.when == When.CHECK, default=None):
-            advised.setdefault((FILE_SAYS * quoted + fix.summary, fix.command), []).append(name)
+            advised.setdefault((says + fix.summary, fix.command), []).append(name)
     says, title = min(titles, key=lambda pair: (bool(pair[0]), -titles[pair]))
     varies = len({title for _, title in titles}) > 1
     fixes = (Advice(tuple(names), *advice) for advice, names in advised.items())
     return SharedCause(
         cause,
         "error" if any(f.severity == Severity.ERROR for f in findings.values()) else "warning",
-        says + title + ", or the like" * varies,
+        says + title + (", or the like" if varies else ""),
         tuple(findings),
         tuple(sorted(fixes, key=lambda fix: (not fix.command, -len(fix.members)))),
     )

@@ -40,7 +40,7 @@ def facts_of(report: Report) -> dict[str, str]:
         "keras.json": snapshot.keras_file and snapshot.keras_file.backend,
     }
     for package in snapshot.installation.packages if snapshot.installation else ():
-        facts[package.name] = package.version + " (damaged)" * bool(package.damaged)
+        facts[package.name] = package.version + (" (damaged)" if package.damaged else "")
     for library in snapshot.libraries or ():
         file = library.loaded
         own = library.through == Route.ENVIRONMENT

@@ -21,8 +21,9 @@ def files_in(given: Mapping[str, Report | str | os.PathLike[str]]) -> dict[str, 
         if isinstance(source, Report):
             files[name] = source
         elif os.path.isdir(source):
+            folder = name if len(given) > 1 else ""
             for inside in itertools.islice(_walked(os.fspath(source)), MOST_FILES + 1):
-                files[os.path.join(name * (len(given) > 1), inside)] = os.path.join(source, inside)
+                files[os.path.join(folder, inside)] = os.path.join(source, inside)
         else:
             files[name] = os.fspath(source)
     if sum(isinstance(file, str) for file in files.values()) > MOST_FILES:

@@ -124,7 +124,7 @@ def find_report(text: str) -> Pasted | None:
         gravest = max(group, key=lambda v: _MARKS.get(v["mark"]) == "error", default=None)
         part = _read(text[start:end], gravest, start)
         reports += [part.report] if part else []
-        rest.append(text[start + part.end * bool(group) : end] if part else text[start:end])
+        rest.append(text[start + (part.end if group else 0) : end] if part else text[start:end])
     if not reports:
         return None
 

@@ -57,7 +57,7 @@ class Loader:
         names = [self._preloadable(name) for name in (*subject.preload, *libraries)]
         env = {
             "LD_TRACE_LOADED_OBJECTS": "1",
-            "LD_WARN": "1" * bind,
+            "LD_WARN": "1" if bind else "",
             "LD_BIND_NOW": "1",
             "LD_PRELOAD": " ".join([subject.launch_env.get("LD_PRELOAD", ""), *names]),
             "LD_LIBRARY_PATH": subject.loader_path(),

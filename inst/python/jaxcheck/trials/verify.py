@@ -113,7 +113,7 @@ class Trials:
             trial = f"Tried together: {_outcome(self.current)}."
             plan = replace(plan, verified=verified, trial=trial)
         limit = f" jaxcheck stopped looking after {TRIAL_LIMIT} test runs."
-        summary = report.summary + limit * (self.count >= TRIAL_LIMIT)
+        summary = report.summary + (limit if self.count >= TRIAL_LIMIT else "")
         return replace(
             report, status=status_of(findings), summary=summary, findings=tuple(findings), plan=plan
         )

@@ -69,7 +69,7 @@ class PtxasUnfit(_Compiler, id="ptxas-unfit"):
             return
         version, in_wheels = compiler.ptxas.version, (Packaging.PLUGIN, Packaging.WHEELS)
         is_own = compiler.through == Route.ENVIRONMENT and build.kind in in_wheels
-        if is_own and release(version)[0] in build.majors:
+        if is_own and release(version)[0] in (build.major, *build.majors):
             return  # the wheel's version is judged with the other wheels
         misfits = {gpu: why for gpu in case.judged_gpus if (why := _misfit(gpu, version))}
         severity, why = None, " ".join(misfits.values())

@@ -54,4 +54,4 @@ def unjudged(case: Case) -> list[str]:
     if variable is None or not case.gpu_build or started:
         return []
     keys = {option.partition(":")[0] for option in options_in(variable.value)}
-    return [variable.name] * bool(keys - set(ALLOCATOR_OPTIONS))
+    return [variable.name] if keys - set(ALLOCATOR_OPTIONS) else []

@@ -43,24 +43,17 @@ def needs_of(snapshot: Snapshot) -> Needs | None:
     pinned = (need.floor for need in wheels if need.name.startswith("nvidia-cudnn") and need.floor)
     # Other builds carry the libraries in their own folder, or link them in.
     libraries = tables.LIBRARIES if wheels else ()
+    by_path = at_least(package.version, tables.PRELOADS_WHEELS_FROM)
     return Needs(
         major,
         Packaging.CONDA if of_conda else Packaging.WHEELS,
         package,
         next(pinned, "8.0" if older(package.version, tables.FIRST_WITH_CUDNN_9) else "9.0"),
-        floors={},
         wheels=wheels,
         requesters=(tables.REQUESTER,),
-        majors=(major,),
-        oldest_capability=None,
-        blackwell_from=None,
-        oldest_ptxas=None,
-        opens=libraries
-        + ("nvJitLink",) * bool(wheels and at_least(package.version, tables.PRELOADS_WHEELS_FROM)),
+        opens=(*libraries, "nvJitLink") if wheels and by_path else libraries,
         checks=libraries,
-        opens_wheels_by_path=at_least(package.version, tables.PRELOADS_WHEELS_FROM),
-        obeys_cuda_root=False,
-        raises_without_driver=False,
+        opens_wheels_by_path=by_path,
         raises_on_old_driver=False,
         links_libraries=True,
         compiles=False,

@@ -79,7 +79,7 @@ def read_rprofile(path: str, read: Read = read_text) -> Iterator[Assignment]:
                 token[0] == "source" and _is_computed(tokens, index)
             ):
                 line = text.count("\n", 0, token.start()) + 1
-                yield from [Assignment(UNFOLLOWED, UNKNOWN, path, line)] * (len(seen) == 1)
+                yield from [Assignment(UNFOLLOWED, UNKNOWN, path, line)] if len(seen) == 1 else []
             elif token[0] == "source" and tokens[index + 2 : index + 3]:
                 folder = path.rpartition("/")[0]
                 other = _r_literal(tokens[index + 2][0]).replace("~", folder, 1)

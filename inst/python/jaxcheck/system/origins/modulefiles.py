@@ -46,7 +46,7 @@ class _Lua:
         self.own = {
             "myModuleFullName": module,
             "myModuleName": name or version,
-            "myModuleVersion": version * bool(name),
+            "myModuleVersion": version if name else "",
         }
         self.tokens: list[str] = []
 

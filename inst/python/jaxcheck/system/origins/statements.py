@@ -64,7 +64,7 @@ def rewritten(origins: Sequence[Origin], goal: Goal) -> str | None:
     if re.search(r"""["'\\$`!\n]""", goal.value):
         return None
     needs_quotes = tail or not re.fullmatch(r"[\w.,:/=+-]+", goal.value)
-    quote = value[0] if value[:1] in ("'", '"') else '"' * bool(needs_quotes)
+    quote = value[0] if value[:1] in ("'", '"') else ('"' if needs_quotes else "")
     return f"{head}{quote}{goal.value}{quote}{tail}"
 
 
