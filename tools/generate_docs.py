@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
+import inspect
 import json
 import sys
 import typing
@@ -60,7 +60,8 @@ def schema_of(kind: Any) -> dict[str, Any]:
     if kind in _SIMPLE:
         return {"type": _SIMPLE[kind]}
     hints = typing.get_type_hints(kind)
-    required = [f.name for f in dataclasses.fields(kind) if f.default is f.default_factory]
+    parameters = inspect.signature(kind).parameters.values()
+    required = [one.name for one in parameters if one.default is one.empty]
     properties = {name: schema_of(hint) for name, hint in hints.items()}
     return {"type": "object", "required": required, "properties": properties}
 
@@ -71,7 +72,7 @@ def record(**properties: dict[str, Any]) -> dict[str, Any]:
 
 def report_schema() -> str:
     text, fix = schema_of(str), {"$ref": "#/$defs/fix"}
-    finding = {**schema_of(Finding), "required": [f.name for f in dataclasses.fields(Finding)[:6]]}
+    finding = {**schema_of(Finding), "required": [*schema_of(Finding)["properties"]][:6]}
     finding["properties"]["fixes"] = {"type": "array", "items": fix}
     report = record(
         schema={"const": SCHEMA},

@@ -1,7 +1,5 @@
 """For every finding id: a setting, a fault in it, and the fault's healthy twin."""
 
-from dataclasses import replace
-
 import snapshots as m
 from jaxcheck.model import snapshot as s
 from snapshots import (
@@ -454,7 +452,7 @@ FAULTS = {
     "ptxas-unfit": (
         variable("CUDA_ROOT", "/opt/cuda-12.1"),
         m.compiler(ptxas=OLD_PTXAS, through="CUDA_ROOT"),
-        m.compiler(ptxas=replace(OLD_PTXAS, version="12.8.93"), through="CUDA_ROOT"),
+        m.compiler(ptxas=OLD_PTXAS._replace(version="12.8.93"), through="CUDA_ROOT"),
     ),
     "ptxas-missing": (SAME, facts(compiler=s.Compiler()), SAME),
     "libdevice-missing": (SAME, m.compiler(libdevice=None), SAME),
@@ -464,7 +462,7 @@ FAULTS = {
         ptxas11("11.4.152"),
     ),
     "gpu-memory-full": (
-        smi(gpus=(replace(m.GPU, free_mib=76), m.SECOND_GPU)),
+        smi(gpus=(m.GPU._replace(free_mib=76), m.SECOND_GPU)),
         variable("CUDA_VISIBLE_DEVICES", "0"),
         variable("CUDA_VISIBLE_DEVICES", "1"),
     ),

@@ -4,7 +4,6 @@ import html
 import json
 import math
 import unicodedata
-from dataclasses import replace
 
 import snapshots as m
 from faults import FAULTS
@@ -32,8 +31,8 @@ def in_r(snapshot):
 def with_long_paths(snapshot):
     """A deep environment, and every variable set in five files."""
     files = tuple(Origin("file", f"{DEEP}/etc/activate.d/{n}.sh", n + 1) for n in range(5))
-    variables = tuple(replace(v, origins=v.origins or files) for v in snapshot.variables)
-    return map_text(replace(snapshot, variables=variables), lambda x: x.replace("/venv", DEEP))
+    variables = tuple(v._replace(origins=v.origins or files) for v in snapshot.variables)
+    return map_text(snapshot._replace(variables=variables), lambda x: x.replace("/venv", DEEP))
 
 
 def _staged(place, fault, *more):

@@ -1,7 +1,5 @@
 """A healthy machine as a Snapshot, and small functions that each change one thing about it."""
 
-from dataclasses import replace
-
 from jaxcheck.model import snapshot as s
 from jaxcheck.model.options import Options
 from jaxcheck.model.steps import Step
@@ -22,7 +20,7 @@ WHEELS = {
 }
 STEPS = ("import", "backend", "transfer", "matmul", "convolution", "solve")
 GPU = s.Gpu(0, "NVIDIA GeForce RTX 3090", "GPU-aaaa", "8.6", 24576, 24576, "Default")
-SECOND_GPU = replace(GPU, index=1, uuid="GPU-bbbb")
+SECOND_GPU = GPU._replace(index=1, uuid="GPU-bbbb")
 
 
 def _healthy():
@@ -94,13 +92,13 @@ def both(*changes):
 
 
 def facts(**fields):
-    return lambda snapshot: replace(snapshot, **fields)
+    return lambda snapshot: snapshot._replace(**fields)
 
 
 def _part(name, default=None):
     def changer(**fields):
-        return lambda snap: replace(
-            snap, **{name: replace(getattr(snap, name) or default, **fields)}
+        return lambda snap: snap._replace(
+            **{name: (getattr(snap, name) or default)._replace(**fields)}
         )
 
     return changer
@@ -123,7 +121,7 @@ keras_file = _part("keras_file", s.KerasFile("/home/ada/.keras/keras.json"))
 
 
 def variable(name, value, *origins):
-    return lambda snap: replace(snap, variables=(*snap.variables, s.Variable(name, value, origins)))
+    return lambda snap: snap._replace(variables=(*snap.variables, s.Variable(name, value, origins)))
 
 
 def package(name, version=None, **fields):
@@ -131,12 +129,12 @@ def package(name, version=None, **fields):
 
     def change(snap):
         old = snap.installation.get(name) or s.Package(name, version, SITE)
-        new = replace(old, version=version or old.version, **fields)
+        new = old._replace(version=version or old.version, **fields)
         for soname in WHEELS.get(name.removeprefix("nvidia-").removesuffix("-cu12"), ("", "", {}))[
             2
         ]:
             known = next(lib for lib in snap.libraries if lib.soname == soname)
-            file = replace(known.own, version=new.version)
+            file = known.own._replace(version=new.version)
             snap = library(soname, loaded=file, own=file)(snap)
         others = (p for p in snap.installation.packages if p.name != name)
         return installation(packages=(*others, new))(snap)
@@ -164,9 +162,9 @@ def jax_version(version):
 def library(soname, **fields):
     def change(snap):
         changed = (
-            replace(lib, **fields) if lib.soname == soname else lib for lib in snap.libraries
+            lib._replace(**fields) if lib.soname == soname else lib for lib in snap.libraries
         )
-        return replace(snap, libraries=tuple(changed))
+        return snap._replace(libraries=tuple(changed))
 
     return change
 
@@ -178,11 +176,11 @@ def on_path(soname, folder, version, **fields):
 
 
 def smi(**fields):
-    return lambda snap: driver(smi=replace(snap.driver.smi, **fields))(snap)
+    return lambda snap: driver(smi=snap.driver.smi._replace(**fields))(snap)
 
 
 def gpu(**fields):
-    return smi(gpus=(replace(GPU, **fields),))
+    return smi(gpus=(GPU._replace(**fields),))
 
 
 def driver_version(version):
@@ -212,7 +210,7 @@ def rehearsal(fails_at=None, outcome="raised", detail="RuntimeError: no", platfo
 
 
 def only_the_driver(snap):
-    return replace(snap, libraries=snap.libraries[:1], compiler=None)
+    return snap._replace(libraries=snap.libraries[:1], compiler=None)
 
 
 CPU_ONLY = both(without("jax-cuda", "nvidia-"), only_the_driver)
@@ -248,7 +246,7 @@ def _framework(name, version, requires, build):
 
 
 def built(**fields):
-    return lambda snap: installation(builds=(replace(snap.installation.builds[0], **fields),))(snap)
+    return lambda snap: installation(builds=(snap.installation.builds[0]._replace(**fields),))(snap)
 
 
 # As the wheels of these releases describe themselves.

@@ -8,7 +8,6 @@ import pwd
 import re
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 from jaxcheck.model.codec import map_text
@@ -67,11 +66,11 @@ def identity_of(env: Mapping[str, str], scratch: str) -> Identity:
 
 def anonymous(run: Run, identity: Identity) -> Run:
     outcomes = tuple(
-        replace(o, quick=o.quick and _bare(o.quick), full=o.full and _bare(o.full))
+        o._replace(quick=o.quick and _bare(o.quick), full=o.full and _bare(o.full))
         for o in run.outcomes
     )
-    answers = replace(run.answers, smi=tuple(map(_without_programs, run.answers.smi)))
-    run = replace(run, answers=answers, outcomes=outcomes)
+    answers = run.answers._replace(smi=tuple(map(_without_programs, run.answers.smi)))
+    run = run._replace(answers=answers, outcomes=outcomes)
     uuids = _uuid_changer(run)
     folders = _any_of(identity.folders, r"(?<![\w.-])", r"(?![\w.-])")
     names = _any_of(
@@ -111,20 +110,20 @@ def _without_programs(answer: SmiAnswer) -> SmiAnswer:
 
     if not answer.arguments[0].startswith(APPS_QUERY):
         return answer
-    return replace(answer, output="".join(f"{shown(x)}\n" for x in answer.output.splitlines()))
+    return answer._replace(output="".join(f"{shown(x)}\n" for x in answer.output.splitlines()))
 
 
 def _without_users(gpu: Gpu) -> Gpu:
-    return replace(gpu, users=tuple(replace(user, name="") for user in gpu.users))
+    return gpu._replace(users=tuple(user._replace(name="") for user in gpu.users))
 
 
 def _bare(diagnosis: Diagnosis) -> Diagnosis:
     snapshot, driver = diagnosis.snapshot, diagnosis.snapshot.driver
     if driver and driver.smi:
         gpus = tuple(map(_without_users, driver.smi.gpus))
-        driver = replace(driver, smi=replace(driver.smi, gpus=gpus))
+        driver = driver._replace(smi=driver.smi._replace(gpus=gpus))
     # No case is about PATH, which lists much of what someone works on; nor about start-up files.
-    variables = tuple(replace(v, origins=()) for v in snapshot.variables if v.name != "PATH")
-    host = replace(snapshot.host, name=None, user=None)
-    snapshot = replace(snapshot, host=host, driver=driver, variables=variables)
-    return replace(diagnosis, snapshot=snapshot)
+    variables = tuple(v._replace(origins=()) for v in snapshot.variables if v.name != "PATH")
+    host = snapshot.host._replace(name=None, user=None)
+    snapshot = snapshot._replace(host=host, driver=driver, variables=variables)
+    return diagnosis._replace(snapshot=snapshot)

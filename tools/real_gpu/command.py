@@ -7,7 +7,6 @@ import os
 import signal
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 from jaxcheck.model.backends import BACKENDS
@@ -80,7 +79,7 @@ def _run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
         identity = identity_of(os.environ, scratch)
 
         def save() -> Run:
-            run = anonymous(replace(runner.run, origin=origin_of(runner.run)), identity)
+            run = anonymous(runner.run._replace(origin=origin_of(runner.run)), identity)
             options.output.write_text(dumps(run), encoding="utf-8")
             return run
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Optional
+from typing import Any, NamedTuple, Optional
 
 from jaxcheck.model.codec import decode, encode
 from jaxcheck.model.snapshot import CudaInit, Snapshot
@@ -13,21 +12,18 @@ from jaxcheck.model.snapshot import CudaInit, Snapshot
 FORMAT = "jaxcheck-gpu-run-1"
 
 
-@dataclass(frozen=True)
-class SmiAnswer:
+class SmiAnswer(NamedTuple):
     arguments: tuple[str, ...]
     status: Optional[int]
     output: str
 
 
-@dataclass(frozen=True)
-class InitAnswer:
+class InitAnswer(NamedTuple):
     visible_devices: Optional[str]
     init: CudaInit
 
 
-@dataclass(frozen=True)
-class CudaDevice:
+class CudaDevice(NamedTuple):
     """A GPU as libcuda describes it: a witness against our reading of nvidia-smi."""
 
     uuid: str
@@ -36,16 +32,14 @@ class CudaDevice:
     total_mib: int
 
 
-@dataclass(frozen=True)
-class Answers:
+class Answers(NamedTuple):
     smi: tuple[SmiAnswer, ...] = ()
     inits: tuple[InitAnswer, ...] = ()
     devices: tuple[CudaDevice, ...] = ()
     simulator_marks: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(NamedTuple):
     """What jaxcheck said at the time, and the facts from which to judge again."""
 
     device: str
@@ -54,15 +48,13 @@ class Diagnosis:
     snapshot: Snapshot
 
 
-@dataclass(frozen=True)
-class Operation:
+class Operation(NamedTuple):
     name: str
     error: Optional[float] = None  # relative. None: there is no finite one, and `detail` says why
     detail: str = ""
 
 
-@dataclass(frozen=True)
-class Reality:
+class Reality(NamedTuple):
     """What the framework did in a plain process."""
 
     device: str = "none"  # where its first array went
@@ -82,8 +74,7 @@ class Reality:
         return None if before is None or after is None else before - after
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Attempt(NamedTuple):
     """What check_model() said of one batch size, and what fit() then did."""
 
     batch_size: int
@@ -95,8 +86,7 @@ class Attempt:
     peak_mib: Optional[int] = None  # by JAX's own count, which includes autotuning
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """One case, for one framework."""
 
     case: str
@@ -112,8 +102,7 @@ class Outcome:
     attempts: tuple[Attempt, ...] = ()  # instead of those three, in a case about a model
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(NamedTuple):
     origin: str = "unconfirmed"  # or simulator, or hardware: see origin.py
     version: str = ""
     date: str = ""

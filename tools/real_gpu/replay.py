@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from jaxcheck.cuda.facts.smi import parse_gpu, parse_instances, parse_rows, parse_users
 from jaxcheck.cuda.visibility import visible_gpus
@@ -27,7 +26,7 @@ def parsed_gpus(answers: Answers) -> list[Gpu]:
     gpus = (
         [parse_gpu(row, users) for row in parse_rows(output, fields.split(","))] if fields else []
     )
-    return [replace(gpu, mig_instances=parse_instances(listing, gpu.uuid)) for gpu in gpus]
+    return [gpu._replace(mig_instances=parse_instances(listing, gpu.uuid)) for gpu in gpus]
 
 
 def misreadings(answers: Answers) -> list[str]:

@@ -6,7 +6,6 @@ import importlib.util
 import os
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from jaxcheck.model import __version__
@@ -48,12 +47,12 @@ class Runner:
         return self.deadline - time.monotonic()
 
     def learn(self, **answers: Any) -> None:
-        self.run = replace(self.run, answers=replace(self.run.answers, **answers))
+        self.run = self.run._replace(answers=self.run.answers._replace(**answers))
 
     def note(self, place: int, **facts: Any) -> None:
         outcomes = list(self.run.outcomes)
-        outcomes[place] = replace(outcomes[place], **facts)
-        self.run = replace(self.run, outcomes=tuple(outcomes))
+        outcomes[place] = outcomes[place]._replace(**facts)
+        self.run = self.run._replace(outcomes=tuple(outcomes))
 
     def go(self, subject: Subject, children: Children) -> Iterator[int | None]:
         """Pauses after the driver's answers, and then after each case, with its place."""
@@ -85,8 +84,8 @@ class Runner:
             return None
         self.learn(devices=(devices := questions.devices(uuids)))
         choice = choose(given, uuids, smi.gpus)
-        self.run = replace(
-            self.run, gpu=next((d.name for d in devices if d.uuid == choice.uuid), "")
+        self.run = self.run._replace(
+            gpu=next((d.name for d in devices if d.uuid == choice.uuid), "")
         )
         # On a node without persistence mode each start is slow, and the cases matter more.
         enough = time.monotonic() + DRIVER_SECONDS / 5

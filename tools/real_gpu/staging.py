@@ -7,7 +7,6 @@ import json
 import os
 import threading
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +40,7 @@ def staged_subject(case: Staged, backend: str, subject: Subject, choice: Choice)
         entries = (str(folder), subject.env.get("LD_LIBRARY_PATH"))
         changes["LD_LIBRARY_PATH"] = ":".join(filter(None, entries))
     env = changed(subject.env, changes)
-    return replace(subject, env=env, launch_env=env)
+    return subject._replace(env=env, launch_env=env)
 
 
 @contextlib.contextmanager
@@ -106,4 +105,4 @@ def attempts(model: str, pool: float, subject: Subject, children: Children) -> t
     if result.status != 0:
         raise RuntimeError(f"the training ended early: {tail(result.output, 2, 300)}")
     found = (decode(Attempt, json.loads(line)) for line in lines)
-    return tuple(replace(a, reason=a.reason and subject.censor()(a.reason)) for a in found)
+    return tuple(a._replace(reason=a.reason and subject.censor()(a.reason)) for a in found)

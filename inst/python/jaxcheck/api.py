@@ -5,10 +5,11 @@ from __future__ import annotations
 import importlib
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import IO, TYPE_CHECKING, Union
 
+from jaxcheck.model.backends import PREFERRED
 from jaxcheck.model.kinds import Status
+from jaxcheck.system.children import Background
 
 from .collect.machine import collect
 from .cuda.targets import checked_gpus, oldest_driver
@@ -18,7 +19,7 @@ from .model.errors import UsageError
 from .model.options import Options
 from .model.snapshot import Snapshot
 from .model.subject import Changes, Subject, from_this_process
-from .system.children import Background, Children, scratch_folder
+from .system.children import Children, scratch_folder
 
 if TYPE_CHECKING:
     from .reports.comparison import Comparison
@@ -29,13 +30,6 @@ Path = Union[str, "os.PathLike[str]"]
 
 EXPECTATIONS = ("auto", "gpu", "cpu", "gpu-later")
 LONGEST_TIMEOUT = 86400
-_FOR_JUDGING = (
-    "judge.judging",
-    "trials.default",
-    "fixes.commands",
-    "reports.sharing",
-    "render.text",
-)
 
 
 class Report(model.Report):
@@ -60,7 +54,7 @@ class Report(model.Report):
 def published(report: model.Report, env: Mapping[str, str]) -> Report:
     from .reports.sharing import for_sharing
 
-    return Report(**vars(for_sharing(report, env)))
+    return Report(*for_sharing(report, env))
 
 
 def diagnose(
@@ -151,7 +145,7 @@ def checked(options: Options) -> Options:
     gpu = None if options.target_gpu is None else checked_gpus(options.target_gpu)
     driver = None if options.target_driver is None else oldest_driver(options.target_driver)
     expect = "gpu-later" if expect == "auto" and (gpu or driver) else expect
-    return replace(options, expect=expect, target_gpu=gpu, target_driver=driver, backend=backend)
+    return options._replace(expect=expect, target_gpu=gpu, target_driver=driver, backend=backend)
 
 
 def joined(targets: object) -> str | None:
@@ -179,13 +173,12 @@ def examine(
 
     `alternatives` are the Subject as it would be with other backends, where that differs.
     """
-    # Collecting is mostly waiting for children, so what comes after it is loaded meanwhile.
-    Background(lambda: [importlib.import_module(f".{name}", __package__) for name in _FOR_JUDGING])
+    Background(lambda: _load_the_judge(subject, options))  # collecting is mostly waiting
     with scratch_folder() as scratch, Children(scratch) as children:
 
         def check(subject: Subject, options: Options) -> model.Report:
             snapshot = collect(subject, options, children, progress)
-            return _judged(replace(subject, session=snapshot.session), snapshot, children, progress)
+            return _judged(subject._replace(session=snapshot.session), snapshot, children, progress)
 
         main = check(subject, options)
         if options.backend != "all":
@@ -194,7 +187,7 @@ def examine(
         others = [
             check(
                 (alternatives or {}).get(name, subject),
-                replace(options, backend=name, trials=False),
+                options._replace(backend=name, trials=False),
             )
             for name in BACKENDS
             if name != main.backend
@@ -203,6 +196,16 @@ def examine(
     from .judge.backends import together
 
     return with_choice_spelt(together(main, others))
+
+
+def _load_the_judge(subject: Subject, options: Options) -> None:
+    for name in ("trials.default", "fixes.commands", "reports.sharing", "render.text"):
+        importlib.import_module(f".{name}", __package__)
+    from .judge.catalog import records_for
+
+    records_for(
+        options.backend if options.backend in BACKENDS else PREFERRED, bool(subject.session)
+    )
 
 
 def _judged(

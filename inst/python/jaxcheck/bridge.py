@@ -17,7 +17,6 @@ import signal
 import sys
 import threading
 from base64 import b64decode
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 if __name__ == "__main__":  # -I keeps the package's parent off the path
@@ -98,7 +97,7 @@ def _diagnose(request: dict[str, Any]) -> dict[str, Any]:
         _tell("looking for requirements that conflict")
         subject = with_conflict(subject, question["uv"], question["env"])
     if parts := request.get("unchosen"):
-        subject = replace(subject, unchosen=_subject({**request, **parts}).session)
+        subject = subject._replace(unchosen=_subject({**request, **parts}).session)
     others = request.get("alternatives") or {}
     alternatives = {name: _subject({**request, **parts}) for name, parts in others.items()}
     return _answer(examine(subject, options, _tell, alternatives), subject)
@@ -106,7 +105,7 @@ def _diagnose(request: dict[str, Any]) -> dict[str, Any]:
 
 def _device(request: dict[str, Any]) -> dict[str, Any]:
     options = checked(decode(Options, request["options"]))
-    subject = replace(_subject(request), last_step=Step.BACKEND)
+    subject = _subject(request)._replace(last_step=Step.BACKEND)
     report = published(examine(subject, options, _tell), subject.env)
     return {"device": report.device, "summary": report.summary}
 
@@ -131,7 +130,7 @@ def _subject(request: dict[str, Any]) -> Subject:
     env, launch_env = (parse_environ(b64decode(request[name])) for name in ("env", "launch_env"))
     session = decode(Session, request["session"])
     if session.locks and (late := session.late_loader_path):
-        session = replace(session, late_loader_path=_less_reticulates(late, launch_env))
+        session = session._replace(late_loader_path=_less_reticulates(late, launch_env))
     python_env = request.get("python_env")
     if python_env is not None and (locks := session.locks):
         ours = (name for name in (*env, *python_env) if name.startswith(_READ_BY_PYTHON))
@@ -139,7 +138,7 @@ def _subject(request: dict[str, Any]) -> Subject:
         by_c = {name: env.get(name) for name in _READ_BY_C if not locks.started}
         stale = sorted(name for name in names - set(by_c) if env.get(name) != python_env.get(name))
         shown = {n: env.get(n) if may_show(n, env.get(n, "")) else HIDDEN for n in stale}
-        session = replace(session, unseen_changes=shown)
+        session = session._replace(unseen_changes=shown)
         python_env = changed(python_env, by_c)
         is_read = any(FRAMEWORKS[name].settles_on_import for name in locks.imported)
         if not (is_read or locks.started):  # a copy can still stand for it
@@ -158,16 +157,16 @@ def _subject(request: dict[str, Any]) -> Subject:
     )
     censor = subject.censor()
     if locks := session.locks:
-        started = tuple(replace(one, error=map_text(one.error, censor)) for one in locks.started)
-        locks = replace(locks, started=started)
-    session = replace(session, discovery_output=censor(session.discovery_output), locks=locks)
+        started = tuple(one._replace(error=map_text(one.error, censor)) for one in locks.started)
+        locks = locks._replace(started=started)
+    session = session._replace(discovery_output=censor(session.discovery_output), locks=locks)
     errors = [censor(text_of(b64decode(error))) for error in request["errors"]]
     unraised = censor(request["unraised_error"] or "")
     if errors or unraised:
         from jaxcheck.frameworks.common.shortage import latest_shortage
 
-        session = replace(session, shortage=latest_shortage(errors, unraised))
-    return replace(subject, session=session)
+        session = session._replace(shortage=latest_shortage(errors, unraised))
+    return subject._replace(session=session)
 
 
 def _less_reticulates(path: str, launch_env: dict[str, str]) -> str:
@@ -189,9 +188,7 @@ def _lay_out(request: dict[str, Any]) -> dict[str, Any]:
     from jaxcheck.reports.from_json import as_saved
 
     data = request["report"]
-    return _rendered(
-        Report(**vars(as_saved(data, data.get("from_file") and Source(data["from_file"]))))
-    )
+    return _rendered(Report(*as_saved(data, data.get("from_file") and Source(data["from_file"]))))
 
 
 def _compare(request: dict[str, Any]) -> dict[str, Any]:

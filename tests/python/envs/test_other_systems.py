@@ -2,7 +2,6 @@
 
 import datetime
 import os
-from dataclasses import replace
 
 import pytest
 
@@ -64,7 +63,7 @@ def test_the_prediction_is_right_and_its_fix_resolves(resolver_for, platform, ad
         assert resolve(Question((*kept, *predicted.added), predicted.new_python or "3.13"))
         found = search(asked, resolve, datetime.date.today())
         assert (found.new_python, found.removed) == (predicted.new_python, predicted.removed)
-    on_3_12 = known_conflict(HOSTS[platform], replace(session, uv_python="3.12.4"))
+    on_3_12 = known_conflict(HOSTS[platform], session._replace(uv_python="3.12.4"))
     assert (on_3_12 is None) == (resolve(asked._replace(python="3.12")) is not None)
 
 

@@ -1,7 +1,6 @@
 """Which backends a diagnosis is about, and how several make one report. Nothing is imported."""
 
 import json
-from dataclasses import replace
 
 import pytest
 
@@ -223,7 +222,7 @@ def test_a_variable_is_judged_only_for_who_reads_it(place, variables):
 def test_shared_rules_name_the_framework_in_question(place, fault):
     report = report_of(place, fault)
     assert report.status == "error" and report.findings[0].id == report_of(fault).findings[0].id
-    assert "JAX" not in str(jaxcheck.Report(**vars(report)))
+    assert "JAX" not in str(jaxcheck.Report(*report))
 
 
 def test_a_tensorflow_that_cannot_use_the_gpu_takes_none_of_its_memory():
@@ -285,7 +284,7 @@ def test_torchs_companions_move_with_it():
 
 def test_the_gpu_that_keras_is_told_to_use_is_the_one_judged():
     def with_second(index, first=None, second=None):
-        gpus = (replace(m.GPU, **first or {}), replace(m.SECOND_GPU, **second or {}))
+        gpus = (m.GPU._replace(**first or {}), m.SECOND_GPU._replace(**second or {}))
         named = m.variable("KERAS_TORCH_DEVICE", f"cuda:{index}")
         return [f.id for f in report_of(m.KERAS_ON_TORCH, m.smi(gpus=gpus), named).findings]
 
@@ -302,7 +301,7 @@ def test_a_broken_keras_hub_is_an_error_on_every_backend(place, said):
     def then_keras_hub_fails(snapshot):
         steps = (s.StepRun(Step.KERAS, "passed"), s.StepRun(Step.HUB, "raised", said))
         seen = snapshot.rehearsal
-        return replace(snapshot, rehearsal=replace(seen, steps=(*seen.steps, *steps)))
+        return snapshot._replace(rehearsal=seen._replace(steps=(*seen.steps, *steps)))
 
     hub = m.package("keras-hub", "0.32.0" if "mask" in said else "0.40.0")
     report = report_of(place, hub, m.rehearsal(), then_keras_hub_fails)

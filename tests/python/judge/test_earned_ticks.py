@@ -4,7 +4,6 @@ import functools
 import itertools
 import shutil
 import sys
-from dataclasses import replace
 
 import pytest
 
@@ -83,8 +82,8 @@ def canonical(snapshot):
         return tuple(sorted(items, key=lambda item: item.name))
 
     installed = snapshot.installation
-    installed = installed and replace(installed, packages=by_name(installed.packages))
-    return replace(snapshot, variables=by_name(snapshot.variables), installation=installed)
+    installed = installed and installed._replace(packages=by_name(installed.packages))
+    return snapshot._replace(variables=by_name(snapshot.variables), installation=installed)
 
 
 # Each of these puts in a GPU that the other fault was the lack of.
@@ -128,7 +127,7 @@ def test_an_old_runtime_does_not_hide_a_cudnn_for_another_cuda():
     def add_runtime(snapshot):
         old, own = (s.LibraryFile(f"/{v}/libcudart.so.11.0", v) for v in ("11.2", "11.8"))
         runtime = s.Library("libcudart.so.11.0", old, "LD_LIBRARY_PATH", "/11.2", own=own)
-        return replace(snapshot, libraries=(*snapshot.libraries, runtime))
+        return snapshot._replace(libraries=(*snapshot.libraries, runtime))
 
     report = judge(m.machine(CUDA11, FAULTS["cudnn-wrong-cuda"][1], add_runtime))
     assert ids(report) == ["cudnn-wrong-cuda", "library-shadowed"]

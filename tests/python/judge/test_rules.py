@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import pytest
 
@@ -78,7 +77,7 @@ HEALTHY = {
     "a newer nvJitLink on the path": m.on_path("libnvJitLink.so.12", "/opt/cuda", "12.9"),
     "a deliberate end to the list": m.both(TWO_GPUS, m.variable("CUDA_VISIBLE_DEVICES", "0,-1,1")),
     "an old display card beside the real one": m.smi(
-        gpus=(replace(m.GPU, capability="3.5", total_mib=None), m.SECOND_GPU)
+        gpus=(m.GPU._replace(capability="3.5", total_mib=None), m.SECOND_GPU)
     ),
     "a pair of versions that jax itself asks for": m.both(
         m.jax_version("0.4.35"),
@@ -216,7 +215,7 @@ def test_a_test_that_throws_costs_only_its_own_stage(monkeypatch):
 
 
 def test_a_snapshot_round_trips_and_tolerates_new_fields():
-    snapshot = replace(m.machine(m.session(), m.rehearsal("solve")), gaps=(s.Gap("driver", "why"),))
+    snapshot = m.machine(m.session(), m.rehearsal("solve"))._replace(gaps=(s.Gap("driver", "why"),))
     data = json.loads(json.dumps(encode(snapshot)))
     assert decode(s.Snapshot, {**data, "from_the_future": 1}) == snapshot
 

@@ -1,7 +1,5 @@
 """Which limit a session hit, in the cases that are too slow or too rare to stage."""
 
-from dataclasses import replace
-
 import pytest
 
 import snapshots as m
@@ -23,7 +21,7 @@ def asks(mib, device=0):
 
 def ran_out(error, held, limit, *changes, others=0, named=True, started=(), counted=True):
     users = (s.GpuUser(1, "R", held + 400), *[s.GpuUser(7, "python", others)] * bool(others))
-    gpu = replace(m.GPU, free_mib=TOTAL - held - 400 - others, users=users * named)
+    gpu = m.GPU._replace(free_mib=TOTAL - held - 400 - others, users=users * named)
     counters = (s.Counters("jax", 0, 100, 200, held, limit),) * counted
     locks = s.Locks(1, ("jax",), None, (s.Started("jax", "gpu", ("RTX",)), *started), counters)
     session = m.session(locks=locks, shortage=latest_shortage([error]))

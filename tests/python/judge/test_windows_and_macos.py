@@ -1,7 +1,6 @@
 """Where the system itself has no CUDA, and paths and variables as Windows has them."""
 
 import io
-from dataclasses import replace
 
 import pytest
 
@@ -63,7 +62,7 @@ def test_keras_is_not_said_to_work_unless_it_did():
         (m.both(), True),
         (m.GTX_1080, True),
         (m.gpu(capability=None), True),
-        (m.smi(gpus=(replace(m.GPU, capability="3.5"), m.SECOND_GPU)), True),
+        (m.smi(gpus=(m.GPU._replace(capability="3.5"), m.SECOND_GPU)), True),
         (m.both(KEPLER, m.LATER), True),
         (KEPLER, False),
         (m.facts(driver=s.Driver()), False),

@@ -1,7 +1,5 @@
 """Every saved run of tools/check_real_gpu.py, against today's rules and parsers."""
 
-from dataclasses import replace
-
 import pytest
 from real_gpu.comparison import disagreements
 from real_gpu.origin import origin_of
@@ -51,14 +49,14 @@ def test_a_file_survives_being_read_and_written():
 
 
 def with_outcome(run, case, **changes):
-    return replace(
-        run, outcomes=tuple(replace(o, **changes) if o.case == case else o for o in run.outcomes)
+    return run._replace(
+        outcomes=tuple(o._replace(**changes) if o.case == case else o for o in run.outcomes)
     )
 
 
 def with_reality(run, case, **changes):
     real = next(o.real for o in run.outcomes if o.case == case)
-    return with_outcome(run, case, real=replace(real, **changes))
+    return with_outcome(run, case, real=real._replace(**changes))
 
 
 @pytest.fixture
@@ -70,22 +68,21 @@ def hardware():
         right = tuple(Operation(op.name, 1e-6) for op in outcome.real.operations)
         step = snapshot.rehearsal.steps[0]
         names = ("import", "backend", *(op.name for op in right))
-        steps = tuple(replace(step, name=type(step.name)(name)) for name in names)
-        snapshot = replace(
-            snapshot,
-            options=replace(snapshot.options, keras=False),
-            rehearsal=replace(snapshot.rehearsal, steps=steps, output=""),
+        steps = tuple(step._replace(name=type(step.name)(name)) for name in names)
+        snapshot = snapshot._replace(
+            options=snapshot.options._replace(keras=False),
+            rehearsal=snapshot.rehearsal._replace(steps=steps, output=""),
         )
-        run = with_outcome(run, outcome.case, full=replace(outcome.full, snapshot=snapshot))
+        run = with_outcome(run, outcome.case, full=outcome.full._replace(snapshot=snapshot))
         run = with_reality(run, outcome.case, operations=right)
-    return replace(run, answers=replace(run.answers, simulator_marks=()))
+    return run._replace(answers=run.answers._replace(simulator_marks=()))
 
 
 def test_only_a_right_product_with_no_mark_is_hardware(hardware):
     simulated = loads(SIMULATED.read_text())
     assert (origin_of(hardware), list(complaints(hardware))) == ("hardware", [])
-    assert origin_of(replace(hardware, answers=simulated.answers)) == "unconfirmed"
-    unmarked = replace(simulated, origin="hardware", answers=hardware.answers)
+    assert origin_of(hardware._replace(answers=simulated.answers)) == "unconfirmed"
+    unmarked = simulated._replace(origin="hardware", answers=hardware.answers)
     assert origin_of(unmarked) == "unconfirmed"
     assert "healthy, jax: matmul has a relative error" in "\n".join(complaints(unmarked))
 
@@ -130,14 +127,14 @@ def test_the_replay_judges_afresh(hardware, monkeypatch):
     ],
 )
 def test_a_misread_answer_fails_the_replay(hardware, old, new, complaint):
-    smi = tuple(replace(a, output=a.output.replace(old, new)) for a in hardware.answers.smi)
-    assert complaint in "\n".join(misreadings(replace(hardware.answers, smi=smi)))
+    smi = tuple(a._replace(output=a.output.replace(old, new)) for a in hardware.answers.smi)
+    assert complaint in "\n".join(misreadings(hardware.answers._replace(smi=smi)))
 
 
 def test_a_driver_that_reads_the_variable_otherwise_fails_the_replay(hardware):
     works = hardware.answers.inits[0].init
     inits = tuple(
-        replace(a, init=works) if a.visible_devices == "0,0" else a for a in hardware.answers.inits
+        a._replace(init=works) if a.visible_devices == "0,0" else a for a in hardware.answers.inits
     )
-    (found,) = misreadings(replace(hardware.answers, inits=inits))
+    (found,) = misreadings(hardware.answers._replace(inits=inits))
     assert "'0,0' should show 0 GPUs" in found

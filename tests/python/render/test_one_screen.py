@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import replace
 
 import pytest
 
@@ -94,9 +93,9 @@ def test_the_wording():
 def test_no_amount_of_notes_or_machine_text_moves_the_remedy(filler):
     report = report_of(ON_THE_CPU)
     cause, long = report.findings[0], filler * 900
-    cause = replace(cause, title=long, evidence=(*cause.evidence, *(long + c for c in "abcdefg")))
+    cause = cause._replace(title=long, evidence=(*cause.evidence, *(long + c for c in "abcdefg")))
     notes = [Finding("harmless-message", "note", "backend", f"Note {n}") for n in range(40)]
-    text = default(replace(report, summary=long, findings=(cause, *notes)))
+    text = default(report._replace(summary=long, findings=(cause, *notes)))
     assert height(text) < 24 and text.endswith("\n      unset JAX_PLATFORMS")
     assert "Set at ~/.bashrc:3" in text and "[jax-platforms-cpu]" in text
 
@@ -155,15 +154,15 @@ def test_a_long_command_is_printed_once():
     report = report_of(m.CPU_ONLY, m.python(path=f"{DEEP}/bin/python"))
     cause = report.findings[0]
     command = cause.fixes[0].command
-    twice = replace(report, findings=(cause, replace(cause, id="jaxlib-mismatch")))
-    planned = replace(report, plan=Fix("Both.", command=f"unset A\n{command}", language="bash"))
+    twice = report._replace(findings=(cause, cause._replace(id="jaxlib-mismatch")))
+    planned = report._replace(plan=Fix("Both.", command=f"unset A\n{command}", language="bash"))
     for each in (twice, planned):
         assert default(each).count(command) == verbose(each).count(command) == 1
 
 
 def test_an_untried_first_cause_is_not_displaced_by_the_plan_for_the_others():
     report = report_of(m.CPU_ONLY, m.variable("CUDA_VISIBLE_DEVICE", "0"))
-    text = default(replace(report, plan=Fix("Both.", command="unset A\nunset B", language="bash")))
+    text = default(report._replace(plan=Fix("Both.", command="unset A\nunset B", language="bash")))
     assert text.endswith(report.findings[0].fixes[0].command) and "[variable-not-read]" in text
 
 

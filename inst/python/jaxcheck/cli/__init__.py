@@ -2,40 +2,26 @@
 
 from __future__ import annotations
 
-import argparse
 import io
-import json
 import os
 import sys
 from collections.abc import Sequence
 
-from jaxcheck.api import (
-    checked,
-    compare_reports,
-    examine,
-    explain_log,
-    joined,
-    published,
-    subject_of,
-)
-from jaxcheck.judge.catalog import explain_finding
 from jaxcheck.model.errors import InstallError, UsageError
-from jaxcheck.model.options import Options
 from jaxcheck.model.quoting import printable
-from jaxcheck.model.subject import Subject
-from jaxcheck.system.children import exit_on_signals
 
-from . import arguments, terminal
-
-CLEAN, FINDINGS, MISUSE, INTERRUPTED = 0, 1, 2, 130
+from . import arguments
+from .arguments import FINDINGS, INTERRUPTED, MISUSE
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    exit_on_signals()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = _run(arguments.parse(sys.argv[1:] if argv is None else argv))
+        given = arguments.parse(sys.argv[1:] if argv is None else argv)
+        from .commands import run  # only now, so that --help and --version are quick
+
+        status = run(given)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:
@@ -53,60 +39,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = str(error) if known else f"internal error: {type(error).__name__}: {error}"
         print(f"jaxcheck: {printable(message)}", file=sys.stderr)
         return MISUSE
-
-
-def _run(given: argparse.Namespace) -> int:
-    if given.command == "compare":
-        return _compare(given)
-    if given.command in ("build", "fix"):
-        from . import changing
-
-        status = getattr(changing, given.command)(given, *_question(given))
-        return _exit_status([status], given.error_on)
-    if given.command == "explain" and _is_finding_id(given.what):
-        explanation = explain_finding(given.what)
-        print(json.dumps({"explanation": explanation}) if given.format == "json" else explanation)
-        return CLEAN
-    if given.command == "explain":
-        report = explain_log(sys.stdin.buffer if given.what == "-" else given.what)
-    else:
-        subject, options = _question(given)
-        with terminal.StatusLine(sys.stderr) as progress:
-            report = published(examine(subject, options, progress), subject.env)
-    if given.format == "text":
-        from jaxcheck.render import text
-
-        print(text.render(report, terminal.style_for(sys.stdout, given.verbose)))
-    else:
-        print(getattr(report, f"to_{given.format}")())
-    return _exit_status([report.status], given.error_on)
-
-
-def _exit_status(statuses: Sequence[str], error_on: str) -> int:
-    failing = {"error": {"error"}, "warning": {"error", "warning"}, "never": set()}[error_on]
-    return FINDINGS if failing & set(statuses) else CLEAN
-
-
-def _is_finding_id(what: str) -> bool:
-    return what != "-" and not os.path.lexists(what) and not set(what) & set("./\\")
-
-
-def _compare(given: argparse.Namespace) -> int:
-    from jaxcheck.render.comparison import render
-    from jaxcheck.reports.comparison import NO_REPORT
-
-    if len(given.reports) < 2 and not os.path.isdir(given.reports[0]):
-        raise UsageError("compare needs a folder, or at least two reports")
-    comparison = compare_reports(given.reports)
-    print(render(comparison, given.format, given.verbose))
-    statuses = ["error" if g.status in NO_REPORT else g.status for g in comparison.groups]
-    return _exit_status(statuses, given.error_on)
-
-
-def _question(given: argparse.Namespace) -> tuple[Subject, Options]:
-    targets = joined(given.target_gpu), joined(given.target_driver)
-    rest = given.timeout, given.all_gpus, given.keras, given.trials, given.backend
-    options = checked(Options(given.quick, given.expect, *targets, *rest))
-    pairs = (entry.partition("=") for entry in given.env)
-    env = {name: value if equals else None for name, equals, value in pairs}
-    return subject_of(given.python, env, given.setup, options), options

@@ -9,6 +9,7 @@ from typing import NoReturn
 from jaxcheck.model import __version__
 from jaxcheck.model.errors import UsageError
 
+CLEAN, FINDINGS, MISUSE, INTERRUPTED = 0, 1, 2, 130
 COMMANDS = ("diagnose", "build", "fix", "explain", "compare")
 _CHECKED = "the interpreter or environment to check (default: this one)"
 _BASE = "the interpreter to make it from (default: the best that is here, or that uv can get)"

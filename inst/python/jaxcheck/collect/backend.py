@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from jaxcheck.frameworks.keras.choice import meant_backend
 from jaxcheck.frameworks.keras.settings_file import collect_keras_file
 from jaxcheck.model.backends import BACKENDS, KERAS_DEFAULT, PREFERRED, backend_in
@@ -72,11 +70,11 @@ def opened_for(backend: str, session: Session) -> Session:
     if session.assumes and session.own_opening:  # those lines may leave the choice open, too
         imports = imports_in("\n".join(session.opening)) & {"keras", *BACKENDS}
         is_settled = opening.loads_keras3 or opening.backend or imports or by_itself
-        return replace(session, assumes=not (is_settled or session.managed))
+        return session._replace(assumes=not (is_settled or session.managed))
     if not session.assumes or opening.backend == backend:
         return session
     opening = Opening(backend=None if by_itself else backend)
-    return replace(session, opening=opening.lines(), assumes=not by_itself)
+    return session._replace(opening=opening.lines(), assumes=not by_itself)
 
 
 def backend_seen(snapshot: Snapshot) -> str | None:

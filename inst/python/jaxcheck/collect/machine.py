@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from jaxcheck.cuda.facts.compiler import collect_compiler
@@ -80,7 +79,7 @@ class _Collection:
         python_env = self.interpreter()
         backend = backend or backend_to_check(self.subject, self.snapshot)
         session = self.subject.session and opened_for(backend, self.subject.session)
-        subject = self.subject = replace(self.subject, session=session)
+        subject = self.subject = self.subject._replace(session=session)
         self.add(backend=backend, session=session)
         self.add(installation=self.attempt(Stage.PACKAGES, self.packages))
         self.progress("looking at the installed libraries")
@@ -96,10 +95,10 @@ class _Collection:
         self.add(compiler=self.attempt(Stage.LIBRARIES, lambda: self.compiler(timeline)))
         self.add(accepted=self.attempt(Stage.SETTINGS, lambda: self.accepted(timeline)) or ())
         variables = self.attempt(Stage.SETTINGS, lambda: collect_variables(timeline, self.snapshot))
-        return replace(self.snapshot, variables=variables or (), gaps=tuple(self.gaps))
+        return self.snapshot._replace(variables=variables or (), gaps=tuple(self.gaps))
 
     def add(self, **facts: Any) -> None:
-        self.snapshot = replace(self.snapshot, **facts)
+        self.snapshot = self.snapshot._replace(**facts)
 
     def attempt(self, stage: Stage, collector: Callable[[], T]) -> T | None:
         """One collector that fails must not cost the others' facts."""
@@ -123,7 +122,7 @@ class _Collection:
         python, env = describe_python(
             self.subject.python, self.subject, self.options, self.children
         )
-        self.add(python=replace(python, unfinished=unfinished_in(folder_of(python.path))))
+        self.add(python=python._replace(unfinished=unfinished_in(folder_of(python.path))))
         return env
 
     def packages(self) -> Installation | None:
@@ -179,7 +178,7 @@ class _Collection:
             return None
         from .rehearsal import aim_of, rehearse
 
-        subject = replace(self.subject, last_step=Step.SETUP if snapshot.setup else Step.OPENING)
+        subject = self.subject._replace(last_step=Step.SETUP if snapshot.setup else Step.OPENING)
         facts = rehearse(
             subject, self.options, aim_of(snapshot), self.children, self.progress
         ).facts
@@ -194,10 +193,10 @@ class _Collection:
 
         snapshot = self.snapshot
         chosen = predicted.final.get("KERAS_BACKEND")
-        aim = aim_of(replace(snapshot, variables=(Variable("KERAS_BACKEND", chosen or ""),)))
+        aim = aim_of(snapshot._replace(variables=(Variable("KERAS_BACKEND", chosen or ""),)))
         rehearsal, facts = rehearse(self.subject, self.options, aim, self.children, self.progress)
         if self.loader and snapshot.session:
-            rehearsal = replace(rehearsal, clash=find_clash(rehearsal, self.loader))
+            rehearsal = rehearsal._replace(clash=find_clash(rehearsal, self.loader))
         self.add(rehearsal=rehearsal)
         if self.resolver and rehearsal.mapped and self.subject.python_env is None:
             libcuda = [lib for lib in snapshot.libraries or () if lib.soname == DRIVER_LIBRARY]

@@ -7,7 +7,6 @@ import os
 import re
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from jaxcheck.cuda.releases import DRIVER_LIBRARY, component_of
@@ -116,7 +115,7 @@ def rehearse(
     censor = subject.censor(facts.get("opened_env", {}), facts.get("final_env", {}))
     mapped = (path for path in facts.get("mapped", ()) if _is_of_interest(os.path.basename(path)))
     rehearsal = Rehearsal(
-        steps=tuple(replace(step, detail=tail(censor(step.detail), 8)) for step in steps),
+        steps=tuple(step._replace(detail=tail(censor(step.detail), 8)) for step in steps),
         platform=facts.get("platform"),
         devices=tuple(facts.get("devices", ())),
         output=tail(censor(_LIBRARY_OPENED.sub("", result.output))),
@@ -138,7 +137,7 @@ def find_clash(rehearsal: Rehearsal, loader: Loader) -> Clash | None:
     needed_by, lacks = (
         (old[3], old[2]) if old else (lacking[1], lacking[2]) if lacking else ("", "")
     )
-    outside_r = replace(loader.subject, session=None, preload=())
+    outside_r = loader.subject._replace(session=None, preload=())
     alone = Loader(loader.program, outside_r, loader.children, loader.seconds).trace(needed_by, [])
     if any(unmet.symbol == lacks.rstrip(",") for unmet in alone.unmet):
         return Clash(old[1], needed_by, lacks) if old else None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from jaxcheck.model.backends import KERAS_DEFAULT
@@ -107,7 +106,7 @@ def trace_culprits(
 def _as_shown(variable: Variable) -> Variable:
     if may_show(variable.name, variable.value):
         return variable
-    return Variable(variable.name, HIDDEN, tuple(replace(o, text=None) for o in variable.origins))
+    return Variable(variable.name, HIDDEN, tuple(o._replace(text=None) for o in variable.origins))
 
 
 def collect_variables(timeline: Timeline, snapshot: Snapshot) -> tuple[Variable, ...]:

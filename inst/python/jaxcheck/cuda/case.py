@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -142,8 +141,8 @@ class Case(Facts):
 
     def with_gpu(self, capability: str) -> Case:
         """For a text that tells of the GPU only in a message."""
-        options = replace(self.options, target_gpu=capability)
-        return Case(replace(self.snapshot, options=options), self.framework)
+        options = self.options._replace(target_gpu=capability)
+        return Case(self.snapshot._replace(options=options), self.framework)
 
     def library(self, stem: str) -> Library | None:
         libraries = self.snapshot.libraries or ()
@@ -160,7 +159,7 @@ class Case(Facts):
     def local_gpus(self) -> tuple[Gpu, ...]:
         """An old nvidia-smi gives no capability, so the name must."""
         gpus = self.driver.smi.gpus if self.driver.smi else ()
-        return tuple(replace(g, capability=g.capability or capability_of(g.name)) for g in gpus)
+        return tuple(g._replace(capability=g.capability or capability_of(g.name)) for g in gpus)
 
     @cached_property
     def gpus(self) -> tuple[Gpu, ...]:

@@ -6,7 +6,6 @@ import itertools
 import os
 import shutil
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from jaxcheck.collect.machine import collect
@@ -81,7 +80,7 @@ class _Build:
         self.children = children
         self.dialogue = dialogue
         self.case = case_of(
-            collect(replace(subject, python=None), options, children, dialogue.progress)
+            collect(subject._replace(python=None), options, children, dialogue.progress)
         )
         self.runner = Runner(installer_env(subject), subject.cwd, children, dialogue)
         uv = find_uv(subject, children)
@@ -123,7 +122,7 @@ class _Build:
 
     def _why_no_recipe(self) -> list[str]:
         snapshot, option = self.case.snapshot, self.dialogue.option
-        instead = [name for name in BACKENDS if recipes(case_of(replace(snapshot, backend=name)))]
+        instead = [name for name in BACKENDS if recipes(case_of(snapshot._replace(backend=name)))]
         ways = [f"For that, pass {option('backend', name)}." for name in instead[:1]]
         cpu = option("expect", "cpu")
         verdict = " ".join((why_none(self.case, instead), *ways, f"For the CPU, pass {cpu}."))
@@ -147,7 +146,7 @@ class _Build:
             )
         if bases[0].path and not self.wish.dry_run:
             python = describe_python(bases[0].path, subject, Options(), children).python
-            case = case_of(replace(self.case.snapshot, python=python))
+            case = case_of(self.case.snapshot._replace(python=python))
             for cause in (MacosRosetta(), CpuNoAvx(), MuslNoWheels()):
                 for found in cause.test(case):
                     raise InstallError(f"{found.worded(case).title}. {cause.advice}")
@@ -218,12 +217,12 @@ class _Build:
     def _as_it_will_be_used(self) -> tuple[Subject, Options]:
         case = self.case
         python, session = python_in(self.wish.folder), self.subject.session
-        session = session and replace(session, chosen=python, assumes=False)  # it will be told
-        subject = replace(self.subject, python=python, session=session)
+        session = session and session._replace(chosen=python, assumes=False)  # it will be told
+        subject = self.subject._replace(python=python, session=session)
         if not (subject.session and subject.session.keras3):
             subject = subject.relaunched({"KERAS_BACKEND": case.backend})
         expect = _expectation(case)
-        return subject, replace(case.options, backend=case.backend, expect=expect)
+        return subject, case.options._replace(backend=case.backend, expect=expect)
 
 
 def _expectation(case: Case) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from jaxcheck.model.requirements import parse
@@ -72,7 +71,7 @@ def with_conflict(subject: Subject, uv: str, uv_env: Mapping[str, str]) -> Subje
             conflict = search(asked, resolve, datetime.date.today())
         except _NoAnswerError:
             return subject
-    return replace(subject, session=replace(session, conflict=conflict))
+    return subject._replace(session=session._replace(conflict=conflict))
 
 
 def smallest_conflict(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from jaxcheck.cuda import releases
@@ -64,7 +63,7 @@ def _companions(case: Case, extras: Sequence[str]) -> tuple[str, ...]:
         return ()
     if KERAS_DEFAULT in (case.backend, *map(backend_in, extras)):
         return "keras>=3", *KERAS3_NEEDS
-    for_data = case_of(replace(case.snapshot, backend=KERAS_DEFAULT))
+    for_data = case_of(case.snapshot._replace(backend=KERAS_DEFAULT))
     offer = next(offer for offer in for_data.offers if offer.cuda is None)
     return "keras>=3", *KERAS3_NEEDS, offer.requirement.partition(">")[0]
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from jaxcheck.frameworks.table import FRAMEWORKS
 from jaxcheck.model.fix import ON_PACKAGES, ON_VARIABLES, Action, Do, Fix, When
 from jaxcheck.model.opening import after_restart
@@ -20,14 +18,14 @@ from .installers import build_in_r, build_in_shell, managed_lines, shell_lines, 
 def with_commands(report: Report) -> Report:
     """Fills in the fixes that have no command yet."""
     findings = tuple(
-        replace(finding, fixes=tuple(spell(fix, report.snapshot) for fix in finding.fixes))
+        finding._replace(fixes=tuple(spell(fix, report.snapshot) for fix in finding.fixes))
         for finding in report.findings
     )
-    return replace(report, findings=findings)
+    return report._replace(findings=findings)
 
 
 def with_choice_spelt(report: Report) -> Report:
-    return replace(report, choice=report.choice and spell(report.choice, report.snapshot))
+    return report._replace(choice=report.choice and spell(report.choice, report.snapshot))
 
 
 def spell(fix: Fix, snapshot: Snapshot) -> Fix:
@@ -47,7 +45,7 @@ def spell(fix: Fix, snapshot: Snapshot) -> Fix:
         where = "If reticulate builds your environment, give it to py_require() instead."
     summary = " ".join(filter(None, (fix.summary, where)))
     language = "r" if in_r else snapshot.host.shell
-    return replace(fix, summary=summary, command="\n".join(lines), language=language)
+    return fix._replace(summary=summary, command="\n".join(lines), language=language)
 
 
 def _as_typed(fix: Fix, snapshot: Snapshot) -> Fix:
@@ -59,7 +57,7 @@ def _as_typed(fix: Fix, snapshot: Snapshot) -> Fix:
     line = dialect(snapshot.host.shell).line(("module", "unload", *modules))
     unload = Action(Do.SHELL, values=(line,))
     others = (a for a in fix.actions if a.kind != Do.UNLOAD and a.name not in theirs)
-    return replace(fix, actions=(unload, *others))
+    return fix._replace(actions=(unload, *others))
 
 
 def _where(fix: Fix, session: Session | None) -> str | None:

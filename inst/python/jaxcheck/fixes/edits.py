@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 from jaxcheck.model.fix import Action, Do, Fix, Goal
 from jaxcheck.model.kinds import Setter
@@ -31,7 +30,7 @@ def goals_of(fixes: Iterable[Fix]) -> list[Goal]:
     goals: dict[str, Goal] = {}
     for goal in (fix.goal for fix in fixes if fix.goal):
         earlier = goals.get(goal.name, goal).dropped if goal.dropped else ()
-        goals[goal.name] = replace(goal, dropped=tuple(dict.fromkeys((*earlier, *goal.dropped))))
+        goals[goal.name] = goal._replace(dropped=tuple(dict.fromkeys((*earlier, *goal.dropped))))
     return list(goals.values())
 
 
@@ -66,7 +65,7 @@ class Edits:
         # A proof's caution may lose sight of a line that the report has blamed.
         known = {origin.entry for origin in origins if origin.kind == Setter.FILE}
         blamed = self._files(self._new).origins(goal.name, value)
-        origins += tuple(replace(o, certain=False) for o in blamed if o.entry not in known)
+        origins += tuple(o._replace(certain=False) for o in blamed if o.entry not in known)
         lines = by_line(
             o for o in origins if o.kind == Setter.FILE and o.entry in (*goal.dropped, None)
         )
@@ -159,7 +158,7 @@ class Edits:
             if goal.value is None
             else Action(Do.SET, goal.name, (goal.value,))
         )
-        where = replace(self.snapshot, session=Session() if in_r else None)
+        where = self.snapshot._replace(session=Session() if in_r else None)
         command = spell(Fix("", (action,)), where).command
         file = "your .Rprofile" if in_r else self._shell.start_up
         if goal.value is None and where.host.shell == "fish" and not in_r:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from jaxcheck.frameworks.table import FRAMEWORKS
 from jaxcheck.model.fix import ON_VARIABLES, Do, Fix, When
 from jaxcheck.model.kinds import Discovery
@@ -47,13 +45,13 @@ def enact(fix: Fix, subject: Subject) -> Subject:
         if action.kind == Do.OPENING:
             late = True
         elif action.kind == Do.PRELOAD:
-            subject = replace(subject, preload=(*subject.preload, *action.values))
+            subject = subject._replace(preload=(*subject.preload, *action.values))
         elif action.kind == Do.R and (session := subject.session):
             own = session.opening if session.own_opening and session.assumes else ()
-            session = replace(session, opening=(*own, *action.values), assumes=False)
-            subject = replace(subject, session=session)
+            session = session._replace(opening=(*own, *action.values), assumes=False)
+            subject = subject._replace(session=session)
         elif action.kind in ON_VARIABLES and late and subject.session and subject.session.opening:
-            subject = replace(subject, late_changes={**subject.late_changes, **change})
+            subject = subject._replace(late_changes={**subject.late_changes, **change})
         elif action.kind in ON_VARIABLES:
             subject = _with_variable(subject, change, relaunch=fix.when == When.LAUNCH)
     return subject
@@ -66,15 +64,14 @@ def _restarted(subject: Subject) -> Subject:
     opening = session.opening
     if "keras3" in session.packages_loaded and not opening:
         opening = after_restart(session, subject.env.get("KERAS_BACKEND")).lines()
-    fresh = replace(
-        session,
+    fresh = session._replace(
         locks=None,
         opening=opening,
         chosen_too_late=None,
         unseen_changes={},
         late_loader_path=None,
     )
-    return replace(subject, session=fresh, python_env=None, mapped=())
+    return subject._replace(session=fresh, python_env=None, mapped=())
 
 
 def _with_variable(subject: Subject, change: dict[str, str | None], relaunch: bool) -> Subject:
@@ -82,11 +79,10 @@ def _with_variable(subject: Subject, change: dict[str, str | None], relaunch: bo
     if relaunch or session is None:
         return subject.relaunched(change)
     unseen = {name: v for name, v in session.unseen_changes.items() if name not in change}
-    session = replace(session, unseen_changes=unseen)
+    session = session._replace(unseen_changes=unseen)
     python = change.get("RETICULATE_PYTHON")
     if python:
-        session = replace(
-            session,
+        session = session._replace(
             chosen=python,
             chosen_by="RETICULATE_PYTHON",
             chooser_variable="RETICULATE_PYTHON",
@@ -97,17 +93,16 @@ def _with_variable(subject: Subject, change: dict[str, str | None], relaunch: bo
             passed_over=(),
         )
     if python or "PYTHONHOME" in change:
-        session = replace(session, discovery=Discovery.FOUND, passed_over=())
+        session = session._replace(discovery=Discovery.FOUND, passed_over=())
     imported = session.locks.imported if session.locks else ()
     others = tuple(name for name in imported if not FRAMEWORKS[name].settles_on_import)
     if session.locks and others != imported:
         # Nothing else is fixed before XLA starts, so a rehearsal can stand for the live session.
         env = changed(subject.env, session.locks.configured)
-        subject = replace(subject, env=env, python_env=None)
-        session = replace(session, locks=replace(session.locks, imported=others))
+        subject = subject._replace(env=env, python_env=None)
+        session = session._replace(locks=session.locks._replace(imported=others))
     env = changed(subject.env, change)
-    return replace(
-        subject,
+    return subject._replace(
         env=env,
         session=session,
         python=python or subject.python,

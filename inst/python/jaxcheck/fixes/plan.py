@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from jaxcheck.model.fix import Action, Do, Fix, When
 from jaxcheck.model.snapshot import Snapshot
@@ -29,13 +28,13 @@ def combine(fixes: Sequence[tuple[Fix, Snapshot]]) -> Fix:
                 target[:] = [a for a in target if not a.name or a.name != action.name] + [action]
     when = When.NOW if all(fix.when == When.NOW for fix, _ in fixes) else When.RESTART
     session = (
-        replace(last.session, locks=first.session.locks) if last.session and first.session else None
+        last.session._replace(locks=first.session.locks) if last.session and first.session else None
     )
     actions = (*early, *opening, *late)
     summary = "Make all of these changes together."
     if any(action.kind == Do.OPENING for action in actions):
         summary += " Start your script with them, or its own first lines will undo them."
-    plan = spell(Fix(summary, actions, when), replace(first, session=session))
+    plan = spell(Fix(summary, actions, when), first._replace(session=session))
     if not shell:
         return plan
     before_r = spell(Fix("Make all of these changes together.", tuple(shell), When.LAUNCH), first)
@@ -45,4 +44,4 @@ def combine(fixes: Sequence[tuple[Fix, Snapshot]]) -> Fix:
         "# In the shell that starts R:",
         *(f"#   {line}" for line in (before_r.command or "").split("\n")),
     ]
-    return replace(plan, command="\n".join((*comments, plan.command)))
+    return plan._replace(command="\n".join((*comments, plan.command)))

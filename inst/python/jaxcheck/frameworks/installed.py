@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import replace
 
 from jaxcheck.cuda.releases import component_of
 from jaxcheck.model.backends import DISTRIBUTIONS, backend_in
@@ -91,8 +90,8 @@ def _read(entry: Listed, backend: str) -> Package:
         wanted = _RELEVANT if of_tensorflow else _FROM_NVIDIA
         needs = ((line, parse(line)) for line in package.requires)
         kept = (line for line, need in needs if need and wanted.fullmatch(need.name))
-        package = replace(package, requires=tuple(kept))
+        package = package._replace(requires=tuple(kept))
     if owner == backend or entry.name.startswith("nvidia-"):
         damaged, overwritten = integrity_of(entry, _is_needed)
-        package = replace(package, damaged=damaged, overwritten=overwritten)
+        package = package._replace(damaged=damaged, overwritten=overwritten)
     return package

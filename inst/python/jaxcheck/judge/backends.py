@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from jaxcheck.frameworks.keras.choice import backend_of, select_backend
 from jaxcheck.frameworks.table import case_of
@@ -17,7 +16,7 @@ from .catalog import catalog
 
 
 def together(main: Report, others: Sequence[Report]) -> Report:
-    return replace(main, others=tuple(others), choice=_choice(main, others))
+    return main._replace(others=tuple(others), choice=_choice(main, others))
 
 
 def _is_sound(report: Report) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from jaxcheck.cuda.case import Case
@@ -88,13 +87,13 @@ def _stops_the_import(case: Case, found: Hypothesis) -> bool:
 def _as_if_for_a_gpu(case: Case) -> Case | None:
     """No GPU is expected, but there is one, or the installation was made for one."""
     if case.has_card:
-        return case_of(replace(case.snapshot, options=replace(case.options, expect="gpu")))
+        return case_of(case.snapshot._replace(options=case.options._replace(expect="gpu")))
     build = case.build
     if build is None:
         return None
     if (case.options.expect == "auto" and case.is_meant_for_cuda) or build.links_libraries:
-        later = replace(case.options, expect="gpu-later")
-        return case_of(replace(case.snapshot, options=later, rehearsal=None))
+        later = case.options._replace(expect="gpu-later")
+        return case_of(case.snapshot._replace(options=later, rehearsal=None))
     return None
 
 

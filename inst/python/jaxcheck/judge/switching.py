@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.releases import MAJORS
 from jaxcheck.frameworks.keras.choice import select_backend, uses_keras
@@ -23,7 +21,7 @@ def offer_switch(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
     if lack is None:
         return hypotheses
     installed = (n for n, framework in FRAMEWORKS.items() if framework.package_of(case.installed))
-    others = (case_of(replace(case.snapshot, backend=n)) for n in installed if n != case.backend)
+    others = (case_of(case.snapshot._replace(backend=n)) for n in installed if n != case.backend)
     best = max(others, key=_fits_the_gpu, default=None)
     if best is None or not (lack.cause.is_absence or _fits_the_gpu(best)):
         return hypotheses

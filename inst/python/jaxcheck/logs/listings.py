@@ -6,7 +6,6 @@ import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.gpus import capability_of
@@ -68,7 +67,7 @@ class Listings:
                 gpus[last] = Gpu(last, name, capability=capability_of(name))
                 self.note(name, row)
             elif last is not None and (match := _TOTAL.match(row)):
-                gpus[last], last = replace(gpus[last], total_mib=int(match[1])), None
+                gpus[last], last = gpus[last]._replace(total_mib=int(match[1])), None
             elif (match := _CSV_ROW.fullmatch(row)) and capability_of(match[1]):
                 gpus[len(gpus)] = Gpu(len(gpus), match[1], capability=capability_of(match[1]))
                 version = match[2] or version
@@ -76,7 +75,7 @@ class Listings:
                 self.note(match[2] or match[1], row)
             elif last is not None and (match := _MEMORY.search(row)):
                 used, total = map(int, match.groups())
-                gpus[last], last = replace(gpus[last], total_mib=total, free_mib=total - used), None
+                gpus[last], last = gpus[last]._replace(total_mib=total, free_mib=total - used), None
                 self.note(f"{total - used}", row)
             elif (
                 not gpus

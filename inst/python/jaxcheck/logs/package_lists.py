@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from jaxcheck.cuda import releases
 from jaxcheck.frameworks.jax.builds import plugin_major, plugin_packages
@@ -64,7 +63,7 @@ def read_packages(lines: Sequence[str], note: Callable[[str, str], None]) -> Ins
     for plugin in plugins:
         major = plugin_major(plugin)
         need = f"{releases.wheel_name('nvidia-cudnn', major)}>={cudnn_floor(plugin.version, major)}"
-        packages[plugin.name] = replace(plugin, requires=(f'{need}; extra == "with-cuda"',))
+        packages[plugin.name] = plugin._replace(requires=(f'{need}; extra == "with-cuda"',))
     # A list that shows jax and jaxlib would show the plugin too, unless in a form not read above.
     halves = [f"jax-cuda{plugin_major(p)}-{half}" for p in plugins for half in ("plugin", "pjrt")]
     signs = {canonical(match[0]) for line in lines for match in _OTHER_SIGN.finditer(line)}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from jaxcheck.cuda import releases
 from jaxcheck.frameworks.common.systems import OtherVendor
@@ -75,7 +74,7 @@ def snapshot_of(lines: Sequence[str]) -> Snapshot:
         mentions_gpu=any(map(OF_A_GPU.search, lines)),
         cuda_ran=any(map(CUDA_RAN.search, lines)),
     )
-    return map_text(replace(snapshot, log=map_text(log, without_values)), without_credentials)
+    return map_text(snapshot._replace(log=map_text(log, without_values)), without_credentials)
 
 
 def _backend_of(
@@ -118,7 +117,7 @@ def _driver(smi: Smi | None, messages: Sequence[Message]) -> tuple[Driver, list[
             quotes.append(Quote("kernel module", by_kind[kind].line))
     if smi and not {"pool-refused", "no-context"} & set(by_kind):
         # Memory in use may well be the very job's that the text is about.
-        smi = replace(smi, gpus=tuple(replace(gpu, free_mib=None) for gpu in smi.gpus))
+        smi = smi._replace(gpus=tuple(gpu._replace(free_mib=None) for gpu in smi.gpus))
     init = None
     if message := by_kind.get("cuinit"):
         name, number = message.values

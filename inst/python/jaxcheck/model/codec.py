@@ -1,8 +1,7 @@
-"""Frozen dataclasses to and from JSON values."""
+"""Named tuples to and from JSON values."""
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import typing
 from collections.abc import Callable
@@ -16,12 +15,12 @@ T = TypeVar("T")
 def encode(value: Any) -> Any:
     if isinstance(value, str):
         return valid_text(str(value))
+    if hasattr(value, "_asdict"):
+        return encode(value._asdict())
     if isinstance(value, (tuple, list)):
         return [encode(item) for item in value]
     if isinstance(value, dict):
         return {valid_text(key): encode(item) for key, item in value.items()}
-    if dataclasses.is_dataclass(value):
-        return {f.name: encode(getattr(value, f.name)) for f in dataclasses.fields(value)}
     return value
 
 
@@ -31,11 +30,9 @@ def map_text(value: T, change: Callable[[str], str]) -> T:
     if isinstance(value, str) and not isinstance(value, Kind):
         result = change(value)
     elif isinstance(value, tuple):
-        result = tuple(map_text(item, change) for item in value)
+        result = getattr(value, "_make", tuple)(map_text(item, change) for item in value)
     elif isinstance(value, dict):
         result = {key: map_text(item, change) for key, item in value.items()}
-    elif dataclasses.is_dataclass(value):
-        result = typing.cast(Any, type(value))(**map_text(vars(value), change))
     return typing.cast(T, result)
 
 
@@ -67,7 +64,7 @@ def _decode(kind: Any, data: Any) -> Any:
         return tuple(_decode(arguments[0], item) for item in data)
     if origin is dict and isinstance(data, dict):
         return {key: _decode(arguments[1], item) for key, item in data.items()}
-    if dataclasses.is_dataclass(kind) and isinstance(kind, type) and isinstance(data, dict):
+    if hasattr(kind, "_fields") and isinstance(data, dict):
         types = _field_types(kind)
         return kind(**{key: _decode(types[key], data[key]) for key in data if key in types})
     if isinstance(kind, type) and issubclass(kind, Kind):

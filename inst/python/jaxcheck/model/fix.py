@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Optional
+from typing import NamedTuple, Optional
 
 from .kinds import Kind
 
@@ -37,15 +36,13 @@ class When(Kind):
     CHECK = "check"  # it settles a doubt
 
 
-@dataclass(frozen=True)
-class Action:
+class Action(NamedTuple):
     kind: Do
     name: str = ""
     values: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Goal:
+class Goal(NamedTuple):
     """What a change to start-up files must bring about."""
 
     name: str
@@ -53,8 +50,7 @@ class Goal:
     dropped: tuple[str, ...] = ()  # entries that leave a path list, whose others stay
 
 
-@dataclass(frozen=True)
-class Fix:
+class Fix(NamedTuple):
     summary: str
     actions: tuple[Action, ...] = ()  # none: a step for a person
     when: When = When.NOW

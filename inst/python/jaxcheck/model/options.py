@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Optional
+from typing import NamedTuple, Optional
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     quick: bool = False
     expect: str = "auto"
     target_gpu: Optional[str] = None  # one or more, with commas between

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any, Optional
+from typing import Any, NamedTuple, Optional
 
 from . import __version__
 from .backends import BACKENDS
@@ -19,8 +18,7 @@ FILE_SAYS = "The file says: "
 TEXT_SAYS = "The report says: "
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     id: str
     severity: Severity
     stage: Stage
@@ -42,15 +40,13 @@ class Finding:
         return tuple(line for line in self.evidence if line not in self.details)
 
 
-@dataclass(frozen=True)
-class StageState:
+class StageState(NamedTuple):
     name: Stage
     status: State
     summary: str
 
 
-@dataclass(frozen=True)
-class Backend:
+class Backend(NamedTuple):
     """Where one framework will run, and if not on the GPU, why."""
 
     name: str
@@ -59,8 +55,7 @@ class Backend:
     summary: str
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
     status: Status
     device: Device
     summary: str
@@ -71,7 +66,7 @@ class Report:
     from_file: Optional[Source] = None
     others: tuple[Report, ...] = ()  # on the other backends that were asked about
     choice: Optional[Fix] = None  # the lines that select the best of them
-    facts: dict[str, str] = field(default_factory=dict)  # those that a pasted report lists
+    facts: dict[str, str] = {}  # those that a pasted report lists
     stored_rows: tuple[Backend, ...] = ()  # `backends`, as a file has them
 
     @property

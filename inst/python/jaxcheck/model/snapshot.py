@@ -6,8 +6,7 @@ needs a default, and any other change needs a step in `reports/migrating.py`.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Literal, Optional
+from typing import Literal, NamedTuple, Optional
 
 from .kinds import Device, Discovery, Kind, Outcome, Route, Setter, Stage, Takes
 from .options import Options
@@ -18,16 +17,14 @@ InSlurm = Literal["job", "allocation", "login"]  # an allocation is salloc's own
 Place = Literal["host", "pool", "driver"]  # RAM; or on a GPU, the framework's pool or beside it
 
 
-@dataclass(frozen=True)
-class Gap:
+class Gap(NamedTuple):
     """Something that could not be checked."""
 
     stage: Stage
     reason: str
 
 
-@dataclass(frozen=True)
-class Host:
+class Host(NamedTuple):
     system: str = "Linux"
     machine: str = ""
     name: Optional[str] = None
@@ -46,8 +43,7 @@ class Host:
     root: bool = False
 
 
-@dataclass(frozen=True)
-class Started:
+class Started(NamedTuple):
     """The device that a framework has chosen in a session."""
 
     backend: str
@@ -56,8 +52,7 @@ class Started:
     error: Optional[str] = None  # what it has kept of a failure to start CUDA
 
 
-@dataclass(frozen=True)
-class Counters:
+class Counters(NamedTuple):
     """A framework's own count of its memory on one GPU, in a running session."""
 
     backend: str
@@ -68,8 +63,7 @@ class Counters:
     limit_mib: Optional[int] = None
 
 
-@dataclass(frozen=True)
-class Shortage:
+class Shortage(NamedTuple):
     """An out-of-memory error that a session has had."""
 
     line: str
@@ -81,8 +75,7 @@ class Shortage:
     is_last: bool = True  # False: R has shown another error, perhaps since
 
 
-@dataclass(frozen=True)
-class Locks:
+class Locks(NamedTuple):
     """What a session that has started Python can no longer change."""
 
     pid: int = 0
@@ -91,7 +84,7 @@ class Locks:
     started: tuple[Started, ...] = ()
     memory: tuple[Counters, ...] = ()
     # A framework's options that have taken over from a variable, by that variable's name.
-    configured: dict[str, Optional[str]] = field(default_factory=dict)
+    configured: dict[str, Optional[str]] = {}
 
     @property
     def on_gpu(self) -> tuple[str, ...]:
@@ -105,8 +98,7 @@ class Locks:
         return next((one for one in self.started if one.backend == backend), Started(backend))
 
 
-@dataclass(frozen=True)
-class Conflict:
+class Conflict(NamedTuple):
     """Requirements that have no solution together, and a change with which they have one."""
 
     culprits: tuple[str, ...]
@@ -118,16 +110,14 @@ class Conflict:
     new_date: Optional[str] = None  # for exclude_newer; empty, to have none
 
 
-@dataclass(frozen=True)
-class Misnamed:
+class Misnamed(NamedTuple):
     """A variable that stands for an interpreter, in a way that reticulate does not follow."""
 
     variable: str
     meant: str
 
 
-@dataclass(frozen=True)
-class Session:
+class Session(NamedTuple):
     """An R session, and the Python that reticulate picks for it."""
 
     r_version: str = ""
@@ -155,9 +145,9 @@ class Session:
     uv_version: Optional[str] = None
     not_copied: tuple[str, ...] = ()
     late_loader_path: Optional[str] = None  # LD_LIBRARY_PATH, if changed since R started
-    unseen_changes: dict[str, Optional[str]] = field(default_factory=dict)  # not in os.environ
+    unseen_changes: dict[str, Optional[str]] = {}  # not in os.environ
     locks: Optional[Locks] = None
-    others_with: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Pythons, by backend
+    others_with: dict[str, tuple[str, ...]] = {}  # Pythons, by backend
     interactive: bool = True
     uv_python: Optional[str] = None  # the version that reticulate would build its environment on
     uv_loops: bool = False
@@ -179,8 +169,7 @@ class Unfinished(Kind):
     UNCHECKED = "unchecked"
 
 
-@dataclass(frozen=True)
-class Interpreter:
+class Interpreter(NamedTuple):
     path: str
     failure: Optional[Literal["missing", "not-python", "crashed", "timeout"]] = None
     output: str = ""
@@ -193,12 +182,11 @@ class Interpreter:
     externally_managed: bool = False
     shared_library: Optional[bool] = None
     search_path: tuple[str, ...] = ()
-    modules: dict[str, str] = field(default_factory=dict)  # where `import name` leads
+    modules: dict[str, str] = {}  # where `import name` leads
     unfinished: Optional[Unfinished] = None
 
 
-@dataclass(frozen=True)
-class Package:
+class Package(NamedTuple):
     name: str
     version: str
     location: str = ""
@@ -209,8 +197,7 @@ class Package:
     overwritten: tuple[str, ...] = ()  # its libraries that another package has replaced
 
 
-@dataclass(frozen=True)
-class Build:
+class Build(NamedTuple):
     """What TensorFlow or torch was compiled for, as its own files say."""
 
     backend: str
@@ -221,8 +208,7 @@ class Build:
     ptx: Optional[str] = None  # from this one on, the driver can compile its code
 
 
-@dataclass(frozen=True)
-class Installation:
+class Installation(NamedTuple):
     packages: tuple[Package, ...] = ()
     minimum_jaxlib: Optional[str] = None
     nvcc_is_namespace: bool = False
@@ -240,8 +226,7 @@ class Installation:
         return package.version if package else None
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(NamedTuple):
     """Who set a variable."""
 
     kind: Setter
@@ -257,8 +242,7 @@ class Origin:
     loaded_at: Optional[str] = None  # the line of the user's own files that loads that module
 
 
-@dataclass(frozen=True)
-class Variable:
+class Variable(NamedTuple):
     """The value in force when the framework starts. No origin means that it was inherited."""
 
     name: str
@@ -267,8 +251,7 @@ class Variable:
     replaces: Optional[str] = None  # the user's value, where start-up code overwrote it
 
 
-@dataclass(frozen=True)
-class Accepted:
+class Accepted(NamedTuple):
     """What the installed JAX takes for a variable that is set, or for a flag in XLA_FLAGS."""
 
     name: str  # a flag's starts with --
@@ -276,16 +259,14 @@ class Accepted:
     choices: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class GpuUser:
+class GpuUser(NamedTuple):
     pid: int
     name: str
     used_mib: Optional[int] = None
 
 
-@dataclass(frozen=True)
-class Gpu:
-    index: int
+class Gpu(NamedTuple):
+    index: int  # type: ignore[assignment]
     name: str
     uuid: str = ""
     capability: Optional[str] = None
@@ -303,8 +284,7 @@ class Gpu:
         return self.index < 0
 
 
-@dataclass(frozen=True)
-class Smi:
+class Smi(NamedTuple):
     """What nvidia-smi answered."""
 
     status: Optional[int] = 0  # None: it did not answer
@@ -313,8 +293,7 @@ class Smi:
     gpus: tuple[Gpu, ...] = ()
 
 
-@dataclass(frozen=True)
-class CudaInit:
+class CudaInit(NamedTuple):
     """What the driver answered to cuInit."""
 
     code: Optional[int] = 0  # None: it did not answer. -1: it could not be asked
@@ -323,8 +302,7 @@ class CudaInit:
     uuids: tuple[str, ...] = ()  # the GPUs that CUDA sees, in its own order
 
 
-@dataclass(frozen=True)
-class Driver:
+class Driver(NamedTuple):
     cards: tuple[str, ...] = ()  # PCI addresses of NVIDIA display and 3D controllers
     card_drivers: tuple[str, ...] = ()  # the kernel drivers bound to them
     device_files: tuple[str, ...] = ()
@@ -336,14 +314,12 @@ class Driver:
     open_module: Optional[bool] = None  # False: the proprietary kernel module is loaded
 
 
-@dataclass(frozen=True)
-class LibraryFile:
+class LibraryFile(NamedTuple):
     path: str
     version: Optional[str] = None
 
 
-@dataclass(frozen=True)
-class Library:
+class Library(NamedTuple):
     soname: str
     loaded: Optional[LibraryFile] = None  # None: the loader finds none
     through: Route = Route.NONE
@@ -357,8 +333,7 @@ class Library:
     nearby: tuple[str, ...] = ()  # if missing: other versions, and copies off the search path
 
 
-@dataclass(frozen=True)
-class Compiler:
+class Compiler(NamedTuple):
     """The ptxas and libdevice that XLA will use."""
 
     ptxas: Optional[LibraryFile] = None
@@ -368,8 +343,7 @@ class Compiler:
     libdevice: Optional[str] = None
 
 
-@dataclass(frozen=True)
-class KerasFile:
+class KerasFile(NamedTuple):
     path: str
     backend: Optional[str] = None  # as Keras reads it
     ignored: Optional[str] = None  # why Keras passes over the file
@@ -377,15 +351,13 @@ class KerasFile:
     rejected: Optional[str] = None  # why the file stops `import keras`
 
 
-@dataclass(frozen=True)
-class StepRun:
+class StepRun(NamedTuple):
     name: Step
     outcome: Outcome
     detail: str = ""
 
 
-@dataclass(frozen=True)
-class Clash:
+class Clash(NamedTuple):
     """A library in the R process that is too old for something that Python loads."""
 
     loaded: str
@@ -394,14 +366,12 @@ class Clash:
     own: Optional[str] = None  # the copy that Python would get without R
 
 
-@dataclass(frozen=True)
-class Culprit:
+class Culprit(NamedTuple):
     name: str
     entries: tuple[str, ...] = ()  # of a path list; none means the whole variable
 
 
-@dataclass(frozen=True)
-class Bisection:
+class Bisection(NamedTuple):
     """An experiment to learn which variables make the rehearsal fail."""
 
     candidates: int
@@ -411,8 +381,7 @@ class Bisection:
     complete: bool = True  # False: the limit on trials came first, so `culprits` are suspects
 
 
-@dataclass(frozen=True)
-class Rehearsal:
+class Rehearsal(NamedTuple):
     steps: tuple[StepRun, ...] = ()
     platform: Optional[str] = None
     devices: tuple[str, ...] = ()
@@ -424,8 +393,7 @@ class Rehearsal:
     clash: Optional[Clash] = None
 
 
-@dataclass(frozen=True)
-class Default:
+class Default(NamedTuple):
     """What library(keras3) alone comes to, where that is worse than the backend that we assumed."""
 
     backend: str
@@ -433,8 +401,7 @@ class Default:
     cause: str = ""  # the title of its first finding
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(NamedTuple):
     """A line of output that matches a signature."""
 
     kind: str
@@ -442,16 +409,14 @@ class Message:
     values: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Quote:
+class Quote(NamedTuple):
     """The line that a fact came from. A finding that names `key` rests on it."""
 
     key: str
     line: str
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(NamedTuple):
     """The error that a pasted text ends in, whether or not its cause is known."""
 
     line: str
@@ -460,8 +425,7 @@ class Failure:
     fatal: bool = True  # False: it was only logged, and the program may have gone on
 
 
-@dataclass(frozen=True)
-class Log:
+class Log(NamedTuple):
     """What a pasted text says, besides the facts that went into the Snapshot."""
 
     messages: tuple[Message, ...] = ()
@@ -475,10 +439,9 @@ class Log:
     cuda_ran: bool = False  # something in it can only have come from a CUDA build
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    options: Options = field(default_factory=Options)
-    host: Host = field(default_factory=Host)
+class Snapshot(NamedTuple):
+    options: Options = Options()
+    host: Host = Host()
     session: Optional[Session] = None
     setup: Optional[str] = None  # Python code that ran before the framework's import
     python: Optional[Interpreter] = None

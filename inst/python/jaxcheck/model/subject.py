@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from .encoding import text_of
 from .redaction import hider, private_values, without_values
@@ -18,8 +18,7 @@ LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD")
 Changes = Mapping[str, "str | None"]
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(NamedTuple):
     env: Mapping[str, str]
     launch_env: Mapping[str, str]  # as the process started, less what R's launcher added
     cwd: str
@@ -31,7 +30,7 @@ class Subject:
     mapped: tuple[str, ...] = ()  # native libraries that the session has loaded
     setup: str | None = None
     what_if: frozenset[str] = frozenset()  # variables changed for this diagnosis alone
-    late_changes: Changes = field(default_factory=dict)  # made after the opening lines
+    late_changes: Changes = {}  # made after the opening lines
     preload: tuple[str, ...] = ()
     last_step: Step | None = None  # where a rehearsal may stop
     unchosen: Session | None = None  # after library(keras3) alone, if that gets another Python
@@ -54,8 +53,7 @@ class Subject:
 
     def relaunched(self, changes: Changes) -> Subject:
         """A copy that was started with these variables changed."""
-        return replace(
-            self,
+        return self._replace(
             env=changed(self.env, changes),
             launch_env=changed(self.launch_env, changes),
             what_if=self.what_if | set(map(_as_stored, changes)),

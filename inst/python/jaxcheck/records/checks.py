@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from jaxcheck.model.fix import Fix, When
@@ -26,7 +25,7 @@ class Check(NamedTuple):
         if self.in_script:
             return Fix(summary, when=When.CHECK, command=self.command, language="python")
         command = self.windows if self.windows and case.on_windows else self.command
-        return replace(shell_fix(summary, command.replace("{0}", value)), when=When.CHECK)
+        return shell_fix(summary, command.replace("{0}", value))._replace(when=When.CHECK)
 
 
 def see_variables(*names: str) -> Check:

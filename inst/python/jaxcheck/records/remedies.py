@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from jaxcheck.model.backends import backend_in
 from jaxcheck.model.fix import Action, Do, Fix, Goal, When
@@ -37,7 +36,7 @@ def use_python(case: Facts, path: str, summary: str) -> Fix:
     """RETICULATE_PYTHON outranks every other way of choosing, but keras3 copies two over it."""
     fix = variable_fix(case, "RETICULATE_PYTHON", path, summary)
     copied = [n for n in ("KERAS_PYTHON", "TENSORFLOW_PYTHON") if case.value(n) and fix.actions]
-    return replace(fix, actions=(*fix.actions, *(Action(Do.SET, n, (path,)) for n in copied)))
+    return fix._replace(actions=(*fix.actions, *(Action(Do.SET, n, (path,)) for n in copied)))
 
 
 def change_variable(case: Facts, name: str, value: str | None, summary: str) -> tuple[Fix, ...]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.snapshot import Host
@@ -12,7 +11,7 @@ from .remedies import shell_fix
 
 
 def root_fix(summary: str, command: str | None = None) -> Fix:
-    return replace(shell_fix(summary, command), needs_root=True)
+    return shell_fix(summary, command)._replace(needs_root=True)
 
 
 def with_request(title: str, fixes: Sequence[Fix], host: Host) -> tuple[Fix, ...]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from jaxcheck.model.backends import LABELS
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.kinds import Source
@@ -26,17 +24,16 @@ def attributed(report: Report) -> Report:
     if report.from_file is None:
         return report
     if report.from_file == Source.PASTED:  # its fixes are the catalog's
-        quotes = tuple(replace(f, title=TEXT_SAYS + f.title) for f in report.findings)
-        return replace(report, summary=TEXT_SAYS + report.summary, findings=quotes)
+        quotes = tuple(f._replace(title=TEXT_SAYS + f.title) for f in report.findings)
+        return report._replace(summary=TEXT_SAYS + report.summary, findings=quotes)
     as_saved = report.from_file == Source.AS_SAVED
 
     def attribute(fix: Fix, quoted: bool) -> Fix:
         trial = fix.trial and FILE_SAYS + fix.trial
-        return replace(fix, summary=(FILE_SAYS if quoted else "") + fix.summary, trial=trial)
+        return fix._replace(summary=(FILE_SAYS if quoted else "") + fix.summary, trial=trial)
 
     findings = tuple(
-        replace(
-            f,
+        f._replace(
             title=(FILE_SAYS if quoted else "") + _whose(f) + f.title,
             fixes=tuple(attribute(x, quoted) for x in f.fixes),
         )
@@ -46,4 +43,4 @@ def attributed(report: Report) -> Report:
     plan = report.plan and attribute(report.plan, True)
     choice = report.choice and attribute(report.choice, as_saved)
     summary = (FILE_SAYS if as_saved else "") + report.summary
-    return replace(report, summary=summary, findings=findings, plan=plan, choice=choice)
+    return report._replace(summary=summary, findings=findings, plan=plan, choice=choice)

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Optional
+from typing import NamedTuple, Optional
 
 from jaxcheck.model.backends import BACKENDS
 from jaxcheck.model.fix import When
@@ -16,15 +15,13 @@ from jaxcheck.model.report import FILE_SAYS, TEXT_SAYS, Finding, Report
 from .facts import ABSENT, INCIDENTAL, facts_of, resting_on
 
 
-@dataclass(frozen=True)
-class Advice:
+class Advice(NamedTuple):
     members: tuple[str, ...]
     summary: str
     command: Optional[str] = None
 
 
-@dataclass(frozen=True)
-class SharedCause:
+class SharedCause(NamedTuple):
     id: str
     severity: str
     title: str
@@ -32,8 +29,7 @@ class SharedCause:
     fixes: tuple[Advice, ...]  # a command is for one Python, shell and GPU, so there may be several
 
 
-@dataclass(frozen=True)
-class Contrast:
+class Contrast(NamedTuple):
     """A fact whose values among those with a cause are found in none of the reports without it."""
 
     cause: str

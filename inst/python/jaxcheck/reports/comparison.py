@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from jaxcheck.model.kinds import Severity, Source
 from jaxcheck.model.report import Report
@@ -16,8 +16,7 @@ NO_REPORT = ("unreachable", "unreadable")  # a machine that gave none; a file th
 UNSTATED = "(not stated)"  # a text report lists no facts
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
     members: tuple[str, ...]
     status: str  # or one of NO_REPORT
     device: str
@@ -26,15 +25,13 @@ class Group:
     odd: bool = False
 
 
-@dataclass(frozen=True)
-class Difference:
+class Difference(NamedTuple):
     fact: str
     values: tuple[str, ...]  # one for each group that has a report
     findings: tuple[str, ...]  # the ids of those that rest on it
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(NamedTuple):
     groups: tuple[Group, ...]  # the largest first
     differences: tuple[Difference, ...]
     hosts: tuple[Host, ...] = ()  # whose names Markdown must hide

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from jaxcheck.fixes.commands import spell, with_choice_spelt, with_commands
@@ -49,15 +48,15 @@ _OUR_PACKAGES = re.compile(
 def restored(data: dict[str, Any], judge_again: bool) -> Report:
     saved = as_saved(data, Source.AS_SAVED)
     if data.get("from_file") == Source.PASTED:  # it has no snapshot to judge
-        findings = tuple(replace(f, fixes=general_remedy(f.id)) for f in saved.findings)
-        return replace(
-            saved, findings=findings, plan=None, choice=None, others=(), from_file=Source.PASTED
+        findings = tuple(f._replace(fixes=general_remedy(f.id)) for f in saved.findings)
+        return saved._replace(
+            findings=findings, plan=None, choice=None, others=(), from_file=Source.PASTED
         )
     # Without a host, R wrote it alone, with no Python to collect facts. And no rule joins two
     # backends' verdicts any longer.
     if not judge_again or "host" not in data["snapshot"] or has_two_verdicts(data):
         others = tuple(_rebuilt(other, False) for other in saved.others)
-        return replace(_rebuilt(saved, False), others=others)
+        return _rebuilt(saved, False)._replace(others=others)
     judged = _rebuilt(saved, True)
     if saved.snapshot.options.backend != "all":
         return judged
@@ -74,11 +73,10 @@ def _rebuilt(saved: Report, judge_again: bool) -> Report:
     commands = _Commands(saved.snapshot)
     theirs = {other.backend: _Commands(other.snapshot) for other in saved.others}
     findings = tuple(
-        replace(f, fixes=tuple(map(theirs.get(f.backend or "", commands).rebuilt, f.fixes)))
+        f._replace(fixes=tuple(map(theirs.get(f.backend or "", commands).rebuilt, f.fixes)))
         for f in saved.findings
     )
-    saved = replace(
-        saved,
+    saved = saved._replace(
         findings=findings,
         plan=saved.plan and commands.plan(saved.plan, findings),
         choice=saved.choice and commands.rebuilt(saved.choice),
@@ -130,10 +128,10 @@ class _Commands:
             opening = tuple(
                 line if _OUR_R.fullmatch(line) else OWN_LINE for line in session.opening
             )
-            session = replace(session, opening=opening)
-        self.snapshot = replace(snapshot, session=session)
-        judged = with_commands(replace(judge(snapshot), snapshot=self.snapshot))
-        self.judged = replace(judged, snapshot=snapshot, from_file=Source.JUDGED)
+            session = session._replace(opening=opening)
+        self.snapshot = snapshot._replace(session=session)
+        judged = with_commands(judge(snapshot)._replace(snapshot=self.snapshot))
+        self.judged = judged._replace(snapshot=snapshot, from_file=Source.JUDGED)
         self.ours = {a for f in judged.findings for fix in f.fixes for a in fix.actions}
 
     def _is_data(self, action: Action) -> bool:
@@ -148,10 +146,10 @@ class _Commands:
     def rebuilt(self, fix: Fix) -> Fix:
         if not fix.actions and all(map(_OUR_R.fullmatch, (fix.command or HIDDEN).split("\n"))):
             return fix
-        bare = replace(fix, command=None, language=None)
+        bare = fix._replace(command=None, language=None)
         if not all(map(self._is_data, fix.actions)):
             return bare
-        return replace(spell(bare, self.snapshot), summary=fix.summary)
+        return spell(bare, self.snapshot)._replace(summary=fix.summary)
 
     def plan(self, plan: Fix, findings: Sequence[Finding]) -> Fix:
         """What an R user's plan leaves to the shell is in its findings, not in its own actions."""
@@ -164,7 +162,7 @@ class _Commands:
         ]
         if not all(part.command for part in parts):
             return parts[-1]
-        return replace(plan, command=combine([(part, self.snapshot) for part in parts]).command)
+        return plan._replace(command=combine([(part, self.snapshot) for part in parts]).command)
 
 
 def _merged(judged: Report, saved: Report) -> Report:
@@ -183,18 +181,18 @@ def _merged(judged: Report, saved: Report) -> Report:
     order = [finding.id for finding in saved.findings]
     if revealed:
         findings = sorted((*findings, *revealed), key=lambda f: [*order, f.id].index(f.id))
-    return replace(judged, status=status_of(findings), findings=tuple(findings), plan=saved.plan)
+    return judged._replace(status=status_of(findings), findings=tuple(findings), plan=saved.plan)
 
 
 def _with_trials(finding: Finding, old: Finding) -> Finding:
     tried = {fix.actions: fix for fix in old.fixes if fix.trial}
     fixes = [
-        replace(fix, verified=result.verified, trial=result.trial)
+        fix._replace(verified=result.verified, trial=result.trial)
         if (result := tried.pop(fix.actions, None))
         else fix
         for fix in finding.fixes
     ]
     unknown = (
-        replace(f, summary=FILE_SAYS + f.summary.removeprefix(FILE_SAYS)) for f in tried.values()
+        f._replace(summary=FILE_SAYS + f.summary.removeprefix(FILE_SAYS)) for f in tried.values()
     )
-    return replace(finding, id=old.id, fixes=(*best_first(fixes), *unknown))
+    return finding._replace(id=old.id, fixes=(*best_first(fixes), *unknown))

@@ -5,8 +5,6 @@ Its digest says what it found. The words are quoted where `printed.py` can still
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from jaxcheck.judge.catalog import record_for
 from jaxcheck.model.backends import LABELS
 from jaxcheck.model.digest import Digest, digests_in
@@ -42,6 +40,6 @@ def _by_digest(digest: Digest, read: Report | None) -> Report:
         findings.append(same or printed.finding(name, severity, record.meaning if record else name))
     says = digest.backend, digest.device, digest.status
     if read and (read.backend, read.device, read.status) == says:
-        return replace(read, findings=tuple(findings))
+        return read._replace(findings=tuple(findings))
     summary = f"{LABELS[digest.backend]}'s device is {digest.device}."
     return printed.report(*says, summary, findings, read.facts if read else {})

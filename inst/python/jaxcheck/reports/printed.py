@@ -9,7 +9,6 @@ from __future__ import annotations
 import html
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from jaxcheck.judge.catalog import record_for
@@ -194,7 +193,7 @@ def report(
     )
     snapshot = Snapshot(host=Host(system=""), log=Log(), backend=backend)
     found = Report(status, device, summary, stages, tuple(findings), snapshot)
-    return replace(found, from_file=Source.PASTED, facts=facts)
+    return found._replace(from_file=Source.PASTED, facts=facts)
 
 
 def _device(verdict: str) -> Device:

@@ -6,7 +6,6 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import IO
 
 from jaxcheck.fixes.commands import with_commands
@@ -44,10 +43,10 @@ def _joined(pasted: Report, of_log: Report) -> Report:
     known = {finding.id for finding in pasted.findings}
     if all(f.severity == Severity.NOTE or f.id in known for f in of_log.findings):
         return pasted
-    quoted = (replace(f, title=TEXT_SAYS + f.title) for f in pasted.findings)
+    quoted = (f._replace(title=TEXT_SAYS + f.title) for f in pasted.findings)
     own = (finding for finding in of_log.findings if finding.id not in known)
     findings = sorted((*own, *quoted), key=lambda finding: finding.severity == Severity.NOTE)
-    return replace(of_log, status=status_of(findings), findings=tuple(findings))
+    return of_log._replace(status=status_of(findings), findings=tuple(findings))
 
 
 def report_in(file: IO[bytes], name: str, judge: bool = True) -> Report:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 
 from jaxcheck.model.codec import map_text
 from jaxcheck.model.fix import Fix
@@ -40,16 +39,15 @@ def for_sharing(report: Report, env: Mapping[str, str]) -> Report:
             command = command.replace(line, OWN_LINE) if HIDDEN in shown_code(line) else command
         if HIDDEN in shown(command):
             summary = f"{fix.summary} The command is not shown, as it would repeat a secret."
-            return replace(fix, summary=summary, command=None, language=None)
-        return replace(fix, command=command or None)
+            return fix._replace(summary=summary, command=None, language=None)
+        return fix._replace(command=command or None)
 
-    snapshot = replace(
-        snapshot,
+    snapshot = snapshot._replace(
         setup=snapshot.setup and shown_code(snapshot.setup),
-        session=session and replace(session, opening=tuple(map(shown_code, opening))),
+        session=session and session._replace(opening=tuple(map(shown_code, opening))),
     )
-    findings = tuple(replace(f, fixes=tuple(map(shared, f.fixes))) for f in report.findings)
+    findings = tuple(f._replace(fixes=tuple(map(shared, f.fixes))) for f in report.findings)
     plan = report.plan and shared(report.plan)
     others = tuple(for_sharing(other, env) for other in report.others)
-    report = replace(report, snapshot=snapshot, findings=findings, plan=plan, others=others)
+    report = report._replace(snapshot=snapshot, findings=findings, plan=plan, others=others)
     return map_text(report, shown)

@@ -6,7 +6,6 @@ import csv
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from jaxcheck.model.requirements import canonical
@@ -82,4 +81,4 @@ def add_conda(packages: dict[str, Package], prefix: str, wanted: re.Pattern[str]
             continue
         package = packages.get(name, Package(name, rest[0], prefix))
         if package.installer in ("", "conda"):  # else pip has since replaced it
-            packages[name] = replace(package, installer="conda", conda_build=rest[1])
+            packages[name] = package._replace(installer="conda", conda_build=rest[1])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TypeVar
 
 from jaxcheck.model.snapshot import Bisection, Culprit
@@ -64,7 +63,7 @@ def bisect_variables(subject: Subject, still_fails: Callable[[Subject], bool]) -
         if "PATH" in gone:
             gone["PATH"] = os.defpath
         failed = still_fails(
-            replace(subject.relaunched({**gone, **(values or {})}), what_if=subject.what_if)
+            subject.relaunched({**gone, **(values or {})})._replace(what_if=subject.what_if)
         )
         count += 1
         return failed

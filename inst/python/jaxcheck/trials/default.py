@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from jaxcheck.collect.machine import collect
 from jaxcheck.frameworks.keras.choice import uses_keras
@@ -27,15 +26,15 @@ def with_default(
     if assumed.device not in (Device.GPU, Device.CPU):
         return snapshot
     own = session.opening if session.own_opening else ()
-    plain = replace(session, opening=(*own, *Opening().lines()), assumes=False)
+    plain = session._replace(opening=(*own, *Opening().lines()), assumes=False)
     if session.managed and subject.unchosen:
         plain = subject.unchosen
-    subject = replace(subject, session=plain, python=plain.chosen)
+    subject = subject._replace(session=plain, python=plain.chosen)
     report = judge(collect(subject, snapshot.options, children, progress))
     if report.device != Device.UNKNOWN and _merit(report) >= _merit(assumed):
         return snapshot
     cause = next((finding.title for finding in report.findings), "")
-    return replace(snapshot, default=Default(report.backend, report.device, cause))
+    return snapshot._replace(default=Default(report.backend, report.device, cause))
 
 
 def _merit(report: Report) -> tuple[bool, ...]:

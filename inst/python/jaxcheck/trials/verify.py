@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 from jaxcheck.collect.machine import collect
@@ -51,7 +50,7 @@ def _key(finding: Finding | Hypothesis) -> Key:
 def _revealed(finding: Finding) -> Finding:
     evidence = (*finding.evidence, "This shows once the fixes above are applied.")
     details = (*finding.detail_evidence, len(finding.evidence))
-    return replace(finding, evidence=evidence, detail_evidence=details, revealed=True)
+    return finding._replace(evidence=evidence, detail_evidence=details, revealed=True)
 
 
 def spelt(judgement: Judgement) -> Judgement:
@@ -78,7 +77,7 @@ def _opened_again(subject: Subject, before: Snapshot) -> Subject:
     if session is None or session.opening or session.locks or not by_keras3:
         return subject
     lines = after_restart(session, subject.env.get("KERAS_BACKEND")).lines()
-    return replace(subject, session=replace(session, opening=lines))
+    return subject._replace(session=session._replace(opening=lines))
 
 
 class Trials:
@@ -111,11 +110,11 @@ class Trials:
             verified = all(self._verified(attempt) for attempt in self.adopted) or None
             plan = combine([(attempt.fix, attempt.before.snapshot) for attempt in self.adopted])
             trial = f"Tried together: {_outcome(self.current)}."
-            plan = replace(plan, verified=verified, trial=trial)
+            plan = plan._replace(verified=verified, trial=trial)
         limit = f" jaxcheck stopped looking after {TRIAL_LIMIT} test runs."
         summary = report.summary + (limit if self.count >= TRIAL_LIMIT else "")
-        return replace(
-            report, status=status_of(findings), summary=summary, findings=tuple(findings), plan=plan
+        return report._replace(
+            status=status_of(findings), summary=summary, findings=tuple(findings), plan=plan
         )
 
     def _spend(self, what: str) -> Callable[[str], None]:
@@ -162,7 +161,7 @@ class Trials:
             and step in finding.breaks
             and finding.severity == Severity.ERROR
         ):
-            subject = replace(subject, last_step=step)
+            subject = subject._replace(last_step=step)
         same_python = subject.python == self.subject.python  # another may have other frameworks
         backend = backend_selected(fix) or (before.backend if same_python else None)
         snapshot = self._collect(subject, backend)
@@ -191,10 +190,10 @@ class Trials:
         if (
             last.default
             and session
-            and subject == replace(self.subject, session=replace(session, assumes=False))
+            and subject == self.subject._replace(session=session._replace(assumes=False))
         ):
             # The fix is the very lines that were assumed, and so have just been rehearsed.
-            return replace(last, session=subject.session, default=None)
+            return last._replace(session=subject.session, default=None)
         progress = self._spend("trying a fix")
         snapshot = collect(subject, last.options, self.children, progress, backend)
         return with_default(snapshot, subject, self.children, progress)
@@ -213,14 +212,14 @@ class Trials:
 
         def still_fails(subject: Subject) -> bool:
             progress = self._spend("looking for the cause")
-            subject = replace(subject, last_step=step)
+            subject = subject._replace(last_step=step)
             seen = rehearse(subject, snapshot.options, aim, self.children, progress).rehearsal
-            return not _passes(replace(snapshot, rehearsal=seen), step)
+            return not _passes(snapshot._replace(rehearsal=seen), step)
 
         bisection = bisect_variables(self.subject, still_fails)
         names = [culprit.name for culprit in bisection.culprits if bisection.complete]
-        known = replace(
-            snapshot, bisection=bisection, variables=trace_culprits(self.subject, snapshot, names)
+        known = snapshot._replace(
+            bisection=bisection, variables=trace_culprits(self.subject, snapshot, names)
         )
         self.findings.pop(_key(symptom), None)
         self.current, self.hypotheses = spelt(weigh(known))
@@ -249,9 +248,9 @@ class Trials:
         for fix in finding.fixes:
             if attempt := results.get(fix.actions):
                 trial = self._account(finding, attempt)
-                fix = replace(attempt.fix, verified=self._verified(attempt), trial=trial)
+                fix = attempt.fix._replace(verified=self._verified(attempt), trial=trial)
             fixes.append(fix)
-        return replace(finding, fixes=best_first(fixes))
+        return finding._replace(fixes=best_first(fixes))
 
     def _account(self, finding: Finding, attempt: Attempt) -> str:
         step = _failed_step(attempt.before.snapshot)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
@@ -256,7 +255,7 @@ class WheelNotFound(Cause, id="wheel-not-found", at=At.LIBRARIES):
         files = f"{shell.word(site)}/nvidia/{{{','.join(dict.fromkeys(present))}}}/lib/*.so*"
         folder = shell.word(os.path.dirname(os.path.join(site, build.requesters[0])))
         summary = "To make it last, link the libraries into a folder that it searches."
-        return replace(shell_fix(summary, f"ln -sf {files} {folder}"), when=When.LASTING)
+        return shell_fix(summary, f"ln -sf {files} {folder}")._replace(when=When.LASTING)
 
     def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
         yield install_cuda_build(case, "Move to a release that finds them.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
@@ -195,7 +194,7 @@ def _for_no_devices(case: Case) -> tuple[Fix, ...]:
         "Switch the machine off and on. If that does not help, turn on Above 4G Decoding and "
         "Resizable BAR in its firmware (BIOS), and check the card's power cables."
     )
-    return replace(why, when=When.CHECK), firmware
+    return why._replace(when=When.CHECK), firmware
 
 
 class CuinitFailed(Cause, id="cuinit-failed", at=At.DRIVER):
@@ -323,7 +322,7 @@ class NvidiaSmiFailed(Cause, id="nvidia-smi-failed", at=At.DOUBT):
         if not (is_due and smi) or smi.gpus:
             return
         fixes = _for_no_devices(case) or (
-            replace(shell_fix("Run it yourself.", "nvidia-smi"), when=When.CHECK),
+            shell_fix("Run it yourself.", "nvidia-smi")._replace(when=When.CHECK),
             root_fix("Reboot, which cures most of nvidia-smi's errors."),
         )
         if case.smi_fails_blind:

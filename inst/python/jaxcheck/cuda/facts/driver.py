@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import sys
-from dataclasses import replace
 
 from jaxcheck.model.options import Options
 from jaxcheck.model.snapshot import CudaInit, Driver, Library
@@ -31,7 +30,7 @@ def collect_driver(
         init = start_cuda(libcuda.loaded.path, subject, children, seconds)
     answered = smi.result()
     # Last: on a server that has just booted, those two load the module and make the device files.
-    return replace(_read_kernel_files(), smi=answered, init=init)
+    return _read_kernel_files()._replace(smi=answered, init=init)
 
 
 def _read_kernel_files() -> Driver:

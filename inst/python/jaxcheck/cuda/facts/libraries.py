@@ -6,7 +6,6 @@ import glob
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.needs import Needs, Packaging
@@ -42,7 +41,7 @@ def resolve_driver_library(loader: Loader) -> Library:
     own = bare.trace(PLAIN_PROGRAM, [soname]).paths.get(soname)
     others = _next_entries(loader, soname, entry, lambda copy: not same_file(copy, own or ""))
     drivers = LibraryFile(own, _version_in_name(own)) if own else None
-    return replace(library, own=drivers, next_entries=others if own else ())
+    return library._replace(own=drivers, next_entries=others if own else ())
 
 
 class Resolver:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable
-from dataclasses import replace
 
 from jaxcheck.model.snapshot import Gpu, GpuUser, Smi
 from jaxcheck.model.subject import Subject
@@ -42,7 +41,7 @@ def collect_smi(subject: Subject, children: Children, seconds: float) -> Smi | N
     gpus = [parse_gpu(row, users) for row in rows]
     if any(gpu.mig for gpu in gpus):
         listing = ask("-L").output
-        gpus = [replace(gpu, mig_instances=parse_instances(listing, gpu.uuid)) for gpu in gpus]
+        gpus = [gpu._replace(mig_instances=parse_instances(listing, gpu.uuid)) for gpu in gpus]
     version = re.fullmatch(r"\d+(\.\d+)+", rows[0].get("driver_version", ""))
     return Smi(0, "", version[0] if version else None, tuple(gpus))
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.chooser import install_build, install_cuda_build, major_to_install
@@ -54,7 +53,7 @@ class Missing(Cause, at=At.PACKAGES):
         )
 
     def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
-        case = case_of(replace(case.snapshot, backend=self.backend or case.backend))
+        case = case_of(case.snapshot._replace(backend=self.backend or case.backend))
         summary = f"Install {case.label} here."
         if major_to_install(case) and case.log.mentions_gpu:
             return [install_cuda_build(case, summary)]

@@ -6,7 +6,6 @@ import math
 import re
 import textwrap
 from collections.abc import Sequence
-from dataclasses import replace
 
 from jaxcheck.cuda.causes.memory import GpuMemoryFull, HostMemoryFull, WorkTooLarge
 from jaxcheck.cuda.memory import mib_in
@@ -37,7 +36,7 @@ def latest_shortage(errors: Sequence[str], unraised: str = "") -> Shortage | Non
         return waiting
     if of_python is None or (last and last.place == "host"):
         return last
-    return replace(of_python, is_last=last is not None)
+    return of_python._replace(is_last=last is not None)
 
 
 def _shortage_in(error: str) -> Shortage | None:

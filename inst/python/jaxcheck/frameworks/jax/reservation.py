@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.model.fix import Action, Do, Fix
@@ -65,5 +64,5 @@ def raise_share(case: Case, share: float, total: int) -> Sequence[str | Fix]:
     # keras3 may set the fraction as it selects JAX, which would undo a change made before.
     with_keras3 = case.session and "keras3" in case.session.packages_loaded
     if with_keras3 and fix.actions and fix.actions[0].kind != Do.OPENING:
-        fix = replace(fix, actions=(Action(Do.OPENING), *fix.actions))
+        fix = fix._replace(actions=(Action(Do.OPENING), *fix.actions))
     return (*who, fix, *lasting)

@@ -8,7 +8,6 @@ import glob
 import os
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 from jaxcheck.model.kinds import Setter
 from jaxcheck.model.snapshot import Origin, Snapshot
@@ -50,13 +49,13 @@ class StartupFiles:
         if origin.path is None:
             return origin
         module = self._modules.get(origin.path)
-        origin = replace(origin, own=is_own(origin.path))
+        origin = origin._replace(own=is_own(origin.path))
         if module is None:
             return origin
         names = LOADS + module, LOADS + module.rpartition("/")[0]
         loads = [a for a in self.login[0] if a.name in names and is_own(a.path)]
         loaded_at = f"{loads[-1].path}:{loads[-1].line}" if loads else None
-        return replace(origin, kind=Setter.MODULE, module=module, loaded_at=loaded_at)
+        return origin._replace(kind=Setter.MODULE, module=module, loaded_at=loaded_at)
 
     def _origins(self, name: str, value: str) -> tuple[Origin, ...]:
         in_r = self.subject.session is not None
@@ -283,4 +282,4 @@ def _with_spelling(origin: Origin, assignment: Assignment) -> Origin:
         dict(zip(map(os.path.normpath, added), written)) if len(added) == len(written) else {}
     )
     spelt = spellings.get(os.path.normpath(origin.entry or ""))
-    return replace(origin, alone=len(added) == 1, spelt=spelt)
+    return origin._replace(alone=len(added) == 1, spelt=spelt)
