@@ -75,6 +75,7 @@ def test_the_wording():
         "✖ Failed: settings",
         "- Skipped: backend, compute, keras",
         "  For the details, add --verbose.",
+        "  [jaxcheck:1; jax; cpu; error; error=jax-platforms-cpu]",
         "",
         "✖ JAX_PLATFORMS tells JAX to use the CPU  [jax-platforms-cpu]",
         '  JAX_PLATFORMS="cpu" makes the CPU JAX\'s default device. JAX obeys without a',

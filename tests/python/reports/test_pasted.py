@@ -89,9 +89,7 @@ def test_every_fault_and_its_healthy_twin_come_back(name):
             back = explained(text := show(report))
             assert_same(back, report, text)
             assert back.summary == report.summary
-            # These verdicts do not name the device.
-            silent = re.search("ready for a GPU|not installed yet", report.summary)
-            assert back.device == ("unknown" if silent else report.device)
+            assert back.device == report.device
             if form in ("markdown", "verbose"):
                 assert words_of(back) == words_of(report)
 

@@ -12,7 +12,7 @@ from .report import Report
 
 _MOST = 200
 _HEAD = rf"\[jaxcheck:1;({'|'.join(BACKENDS)});({'|'.join(Device)});({'|'.join(Status)})"
-_DIGEST = rf"{_HEAD}((?:;(?:{'|'.join(Severity)})=[a-z0-9,-]{{1,2000}}){{0,{_MOST}}})\]"
+_DIGEST = rf"{_HEAD}((?:;(?:error|warning)=[a-z0-9,-]{{1,2000}}){{0,{_MOST}}})\]"
 
 
 class Digest(NamedTuple):
@@ -23,7 +23,8 @@ class Digest(NamedTuple):
 
 
 def digest_of(report: Report) -> str:
-    runs = itertools.groupby(report.findings, lambda finding: finding.severity)
+    serious = (finding for finding in report.findings if finding.severity != Severity.NOTE)
+    runs = itertools.groupby(serious, lambda finding: finding.severity)
     lists = (f"{severity}={', '.join(f.id for f in run)}" for severity, run in runs)
     return f"[{'; '.join(('jaxcheck:1', report.backend, report.device, report.status, *lists))}]"
 

@@ -9,7 +9,7 @@ from typing import Any
 from jaxcheck.fixes.commands import spell, with_choice_spelt, with_commands
 from jaxcheck.fixes.plan import combine
 from jaxcheck.judge.backends import together
-from jaxcheck.judge.catalog import record_for
+from jaxcheck.judge.catalog import known_messages, record_for
 from jaxcheck.judge.judging import judge
 from jaxcheck.model.backends import BACKENDS
 from jaxcheck.model.codec import decode
@@ -54,7 +54,9 @@ def restored(data: dict[str, Any], judge_again: bool) -> Report:
         )
     # Without a host, R wrote it alone, with no Python to collect facts. And no rule joins two
     # backends' verdicts any longer.
-    if not judge_again or "host" not in data["snapshot"] or has_two_verdicts(data):
+    is_known = "host" in data["snapshot"] and not has_two_verdicts(data)
+    said = saved.snapshot.log.messages if saved.snapshot.log else ()  # a kind may have been dropped
+    if not (judge_again and is_known and all(one.kind in known_messages() for one in said)):
         others = tuple(_rebuilt(other, False) for other in saved.others)
         return _rebuilt(saved, False)._replace(others=others)
     judged = _rebuilt(saved, True)

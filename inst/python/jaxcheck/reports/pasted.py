@@ -5,10 +5,12 @@ Its digest says what it found. The words are quoted where `printed.py` can still
 
 from __future__ import annotations
 
+import re
+
 from jaxcheck.judge.catalog import record_for
 from jaxcheck.model.backends import LABELS
 from jaxcheck.model.digest import Digest, digests_in
-from jaxcheck.model.kinds import Status
+from jaxcheck.model.kinds import Device, Severity, Status
 from jaxcheck.model.report import Report
 
 from . import printed
@@ -21,8 +23,9 @@ def _gravity(report: Report) -> int:
 
 def find_report(text: str) -> Pasted | None:
     """Of several, the last of the gravest."""
+    digests = digests_in(printed.unquoted(text)) if "[jaxcheck" in text else []
+    text = re.sub(r"\[jaxcheck:[^][]{0,2000}\]", "", text)
     read = printed.find_report(text)
-    digests = digests_in(printed.unquoted(text)) if "[jax" in text else []
     reports = [_by_digest(digest, read.report if read else None) for digest in digests]
     best = max(reversed(reports), key=_gravity, default=None)
     if best is None or (read and _gravity(read.report) > _gravity(best)):
@@ -38,8 +41,9 @@ def _by_digest(digest: Digest, read: Report | None) -> Report:
         quoted = [finding for finding in quoted if finding is not same]
         record = record_for(name)
         findings.append(same or printed.finding(name, severity, record.meaning if record else name))
-    says = digest.backend, digest.device, digest.status
-    if read and (read.backend, read.device, read.status) == says:
-        return read._replace(findings=tuple(findings))
-    summary = f"{LABELS[digest.backend]}'s device is {digest.device}."
-    return printed.report(*says, summary, findings, read.facts if read else {})
+    findings += (finding for finding in quoted if finding.severity == Severity.NOTE)
+    backend, device, status, _ = digest
+    summary = f"{LABELS[backend]}'s device is {device}."
+    if read and read.status == status and read.device in (device, Device.UNKNOWN):
+        summary = read.summary
+    return printed.report(backend, device, status, summary, findings, read.facts if read else {})
