@@ -3,7 +3,7 @@ import json
 import pytest
 
 import snapshots as m
-from faults import FAULTS, FRACTION, OUTCOMES, TWO_GPUS, WSL, WSL_LIBCUDA
+from faults import BY_OUTCOME, FAULTS, FRACTION, TWO_GPUS, WSL, WSL_LIBCUDA
 from jaxcheck.api import published
 from jaxcheck.fixes.commands import with_commands
 from jaxcheck.judge.catalog import catalog
@@ -37,7 +37,7 @@ def test_the_fault_leads_the_report_alone(finding_id):
     first = report.findings[0]
     assert first.id == finding_id
     assert first.fixes
-    assert finding_id in OUTCOMES[first.severity, report.device].split()
+    assert finding_id in BY_OUTCOME[first.severity, report.device]
     guesses = {f.id for f in report.findings if f.title.startswith("Possibly")}
     assert set(serious(report)) - guesses <= {finding_id, "managed-env-not-built"}
     assert "None" not in str(report) + in_full(report)[0]

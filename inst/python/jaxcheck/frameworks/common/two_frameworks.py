@@ -1,4 +1,4 @@
-"""What goes wrong when TensorFlow shares a process with another framework."""
+"""What goes wrong when two frameworks, or two copies of a runtime, share a process."""
 
 from __future__ import annotations
 
@@ -49,6 +49,19 @@ class ImportOrderCrash(Cause, id="import-order-crash", at=At.DEPENDENCIES):
             summary = "Move to a TensorFlow that keeps its copy to itself."
             yield install(case, summary, f"{tensorflow.name}>=2.22", *followers)
             yield Fix("Or import triton first, before TensorFlow and Keras.")
+
+
+class OpenmpLoadedTwice(Cause, id="openmp-loaded-twice", at=At.DEPENDENCIES):
+    title = "Two copies of the OpenMP runtime are in one process"
+    meaning = """R, conda and some Python packages each bring an OpenMP library, and the second one
+    to start ends the process."""
+    advice = """Use a virtualenv in place of conda, or run the two parts in separate processes.
+    KMP_DUPLICATE_LIB_OK=TRUE lets it go on, at the risk of crashes and wrong results."""
+
+    two_openmps = Proof(
+        r"OMP: Error #15: Initializing",
+        "OMP: Error #15: Initializing libomp.dylib, but found libomp.dylib already initialized.",
+    )
 
 
 class TensorflowSharesGpu(Cause, id="tensorflow-shares-gpu", at=At.RESERVATION):
