@@ -4,23 +4,30 @@ TOOLS := $(CACHE)/tools/bin
 RSCRIPT ?= Rscript
 export RSCRIPT
 
-.PHONY: run test test-python test-r test-cuda test-platforms test-newest lint check docs reports tested bench
+.PHONY: run test test-fast test-python test-r test-cuda test-platforms test-newest lint check docs reports tested bench
 
 run:
 	@tools/setup run
 	@tools/with-r --run "$(RSCRIPT)" -e 'jaxcheck::diagnose()'
 
-test: test-python test-r
+# ONLY picks tests: files, folders or `-k WORDS` for pytest, and part of a file's name for R.
+test: $(if $(ONLY),$(if $(wildcard tests/testthat/test-$(firstword $(ONLY))*),test-r,test-python),test-python test-r)
+
+# What needs no wheels, R or root.
+FAST := $(addprefix tests/python/,judge logs render reports envs/test_recipes.py fixes/test_builds_off_pypi.py)
+test-fast:
+	@tools/setup fast
+	JAXCHECK_FAST=1 $(TOOLS)/python -m pytest -q -n 2 $(or $(ONLY),$(FAST))
 
 test-python:
 	@tools/setup test
-	tools/with-r $(TOOLS)/python -m pytest -q -n 2
+	tools/with-r $(TOOLS)/python -m pytest -q -n 2 $(ONLY)
 
 test-r:
 	@tools/setup test
-	tools/with-r "$(RSCRIPT)" -e 'testthat::test_local(load_package = "installed", reporter = "check")'
+	tools/with-r "$(RSCRIPT)" -e 'testthat::test_local(filter = commandArgs(TRUE), load_package = "installed", reporter = "check")' '$(or $(ONLY),.)'
 
-# Real CUDA wheels under the simulated driver. Needs root or user namespaces, and about 45 GB.
+# Real CUDA wheels under the simulated driver. Needs root or user namespaces, and about 55 GB.
 test-cuda:
 	@tools/setup cuda
 	tools/with-r $(TOOLS)/python -m pytest -q -n 2 -m cuda $(ONLY)

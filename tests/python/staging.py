@@ -27,6 +27,8 @@ REAL_DEVICE = {
 
 
 def need(present, what):
+    if os.environ.get("JAXCHECK_FAST"):
+        pytest.skip(f"needs {what}")
     if not present:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
     return present
