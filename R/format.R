@@ -25,7 +25,7 @@ laid_out <- function(report) {
     return(texts)
   }
   request <- list(task = "lay-out", report = as_fields(report))
-  tryCatch(ask_any_core(request), jaxcheck_error = function(error) NULL) %||% texts
+  c(texts, tryCatch(ask_any_core(request), jaxcheck_error = function(error) NULL))
 }
 
 as_fields <- function(report) {

@@ -63,7 +63,7 @@ test_that("a model is checked from R, with R's data and R's code", {
   with(found$small, expect_identical(needed, weights + optimizer + working))
   expect_length(found$silence, 0)
   expect_identical(found$unknown[c("fits", "needed")], list(fits = NA, needed = NA_real_))
-  expect_match(found$unknown$reason, "Give `x`")
+  expect_match(found$unknown$reason, "Give arrays as `x`")
   expect_match(found$uncompiled, "compile()", fixed = TRUE)
   expect_match(found$text, "numeric array")
   expect_true(found$untouched)
