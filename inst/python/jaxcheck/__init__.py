@@ -1,4 +1,4 @@
-"""Find out why JAX is not using the GPU.
+"""Find out where Keras will run, and why not on the GPU.
 
 The probe imports this package inside the user's Python, which may be 3.8, so everything here
 loads on first use.

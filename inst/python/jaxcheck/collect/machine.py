@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -152,7 +153,10 @@ class _Collection:
 
     def accepted(self, timeline: Timeline) -> tuple[Accepted, ...]:
         framework = FRAMEWORKS[self.snapshot.backend]
-        return tuple(framework.accepted(self.snapshot, timeline.final, self.subject.cwd))
+        if not any(name.startswith(framework.options) for name in timeline.final):
+            return ()
+        module = importlib.import_module(f"jaxcheck.frameworks.{framework.name}.accepted")
+        return tuple(module.collect_accepted(self.snapshot, timeline.final, self.subject.cwd))
 
     def can_rehearse(self) -> bool:
         snapshot = self.snapshot

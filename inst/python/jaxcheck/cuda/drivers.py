@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jaxcheck.model.fix import Fix
-from jaxcheck.records.without_root import root_fix
+from jaxcheck.records.remedies import root_fix
 
 from .case import Case
 from .chooser import give_up

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.kinds import Device
 from jaxcheck.model.requirements import Requirement
-from jaxcheck.model.snapshot import Accepted, Installation, Package, Snapshot
+from jaxcheck.model.snapshot import Installation, Package, Snapshot
 
 from .needs import Needs, Vendor
 
@@ -71,7 +71,7 @@ class Framework(NamedTuple):
     fallback: Callable[[Case], Device] = lambda _: Device.CPU  # if its CUDA code does not start
     named_gpu: Callable[[Case], int | None] = lambda _: None  # the one that a setting picks
     on_demand: tuple[str, str] | None = None  # the setting with which it reserves no memory
-    accepted: Callable[[Snapshot, Mapping[str, str], str], Sequence[Accepted]] = lambda *_: ()
+    options: tuple[str, ...] = ()  # prefixes of the variables that its module `accepted` looks up
     unjudged: Callable[[Case], Sequence[str]] = lambda _: ()  # settings, beside those in `accepted`
     settles_on_import: bool = False  # it reads its settings then, not at its first use of a device
     live_settings: Mapping[str, str] = {}  # code that still changes a variable's effect after that

@@ -1,1 +1,1 @@
-"""One folder for each framework, with its tables, rules and signatures."""
+"""One folder for each framework, with its tables and causes."""

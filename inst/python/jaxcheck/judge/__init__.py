@@ -1,1 +1,1 @@
-"""Snapshot to Report: runs the rules, and reconciles what they yield."""
+"""Snapshot to Report: runs the records' tests, and reconciles what they yield."""

@@ -16,8 +16,8 @@ _OF_R = [f"r.causes.{n}" for n in ("embedding", "choice", "managed", "packages",
 _SHARED = [
     *(f"frameworks.common.{name}" for name in ("interpreter", "systems", "packages", "settings")),
     *(f"cuda.causes.{name}" for name in ("obstacles", "clusters", "containers", "libcuda")),
-    *(f"cuda.causes.{name}" for name in ("driver", "start", "fit", "loader", "libraries")),
-    *("cuda.causes.compiler", "cuda.causes.memory"),
+    *(f"cuda.causes.{name}" for name in ("driver", "start", "driver_age", "fit")),
+    *(f"cuda.causes.{name}" for name in ("loader", "libraries", "compiler", "memory")),
     *("frameworks.keras.causes", "frameworks.keras.companions"),
 ]
 _LAST = [f"frameworks.common.{name}" for name in ("two_frameworks", "failures", "noise")]

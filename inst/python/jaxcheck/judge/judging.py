@@ -11,7 +11,7 @@ from jaxcheck.model.report import Report, status_of
 from jaxcheck.model.snapshot import Gap, Snapshot
 from jaxcheck.model.steps import Step
 from jaxcheck.records.cause import Basis, Hypothesis
-from jaxcheck.records.without_root import with_request
+from jaxcheck.records.remedies import with_request
 
 from .catalog import records_for
 from .passes import PASSES, drop_consequences, in_order, refute

@@ -402,7 +402,7 @@ class Default(NamedTuple):
 
 
 class Message(NamedTuple):
-    """A line of output that matches a signature."""
+    """A line of output that a record knows."""
 
     kind: str
     line: str

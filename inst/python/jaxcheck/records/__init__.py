@@ -1,1 +1,1 @@
-"""What every rule is made of. No rule lives here."""
+"""What every record is made of. No record lives here."""

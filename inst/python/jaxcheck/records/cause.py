@@ -17,8 +17,7 @@ from jaxcheck.model.steps import Step
 from .checks import SEE_DIAGNOSIS
 from .facts import Facts
 from .messages import Mention, Said
-from .remedies import install, shell_fix
-from .without_root import root_fix
+from .remedies import install, root_fix, shell_fix
 from .wording import Detail, Key, capitalised
 
 
@@ -67,6 +66,7 @@ class About(NamedTuple):
 
 
 Slots = Mapping[str, str]
+Fixes = Iterable[Fix]
 _DEFINED = itertools.count()
 
 
@@ -124,7 +124,7 @@ class Cause:
         """For what does no harm on the CPU."""
         return ()
 
-    def remedy(self, case: Any, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Any, slots: Slots) -> Fixes:
         """The best first. With none, the advice stands in."""
         if "wanted" in slots:
             yield install(case, "Install a release that fits.", *slots["wanted"].split())

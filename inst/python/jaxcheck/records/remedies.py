@@ -10,7 +10,7 @@ from jaxcheck.model.fix import Action, Do, Fix, Goal, When
 from jaxcheck.model.kinds import Setter
 from jaxcheck.model.quoting import r_string, r_vector
 from jaxcheck.model.shells import SHELLS
-from jaxcheck.model.snapshot import Origin, Package
+from jaxcheck.model.snapshot import Host, Origin, Package
 from jaxcheck.model.subject import LOADER_VARIABLES
 from jaxcheck.model.variables import LEGACY_KERAS, PATH_LISTS, REGISTRY_KEYS, is_system_folder
 from jaxcheck.system.origins.statements import by_line, rewritten
@@ -277,3 +277,23 @@ def build_fix(case: Facts, summary: str | None = None) -> Fix:
 def longer_wait(case: Facts) -> Fix:
     option = "diagnose(timeout = 600)" if case.session else "--timeout 600"
     return Fix(f"If this machine is merely slow, wait longer: {option}")
+
+
+def root_fix(summary: str, command: str | None = None) -> Fix:
+    return shell_fix(summary, command)._replace(needs_root=True)
+
+
+def with_request(title: str, fixes: Sequence[Fix], host: Host) -> tuple[Fix, ...]:
+    """Users of a cluster hardly ever have root, so there the message comes before the fix."""
+    index = next((i for i, fix in enumerate(fixes) if fix.needs_root), None)
+    if index is None or (host.root and not host.container):
+        return tuple(fixes)
+    fix = fixes[index]
+    where = f"On {host.name}" if host.name and not host.container else "On the machine that I use"
+    command = "".join(f" ({value})" for action in fix.actions for value in action.values)
+    request = Fix(
+        f'Without root, send this to your administrator: "{where}: {title}. Could you do this? '
+        f'{fix.summary}{command}"'
+    )
+    index += not host.slurm or host.root
+    return (*fixes[:index], request, *fixes[index:])

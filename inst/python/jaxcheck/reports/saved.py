@@ -30,10 +30,8 @@ def report_of_text(file: IO[bytes], name: str) -> Report:
         return read_chunks(chunks, name)
     text = excerpt(chunks)
     pasted = find_report(text)
-    if (
-        pasted and pasted.report.status == Status.ERROR
-    ):  # found on the machine, so better than a guess
-        return pasted.report
+    if pasted and pasted.report.status == Status.ERROR:
+        return pasted.report  # found on the machine, so better than a guess
     of_log = with_commands(judge(snapshot_of(clean_lines(pasted.rest if pasted else text))))
     return _joined(pasted.report, of_log) if pasted else of_log
 

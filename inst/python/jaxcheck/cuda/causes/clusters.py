@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
@@ -11,7 +10,7 @@ from jaxcheck.cuda.visibility import hides_any_gpu
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.kinds import Severity
 from jaxcheck.model.variables import VISIBLE_DEVICES
-from jaxcheck.records.cause import About, Found, Slots
+from jaxcheck.records.cause import About, Fixes, Found, Slots
 from jaxcheck.records.checks import Check
 from jaxcheck.records.messages import Said
 from jaxcheck.records.remedies import shell_fix
@@ -76,7 +75,7 @@ class SlurmJobWithoutGpu(NotGiven, id="slurm-job-without-gpu"):
             effect = "It can still see the node's GPUs, which Slurm may give to other jobs."
             yield found(_NONE_LISTED, effect)
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         return (_ASK,)
 
     def allows(self, case: Case, said: Said) -> object:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.chooser import install_wheel
@@ -15,7 +15,7 @@ from jaxcheck.model.kinds import Route, Severity
 from jaxcheck.model.snapshot import Compiler, Gpu, LibraryFile
 from jaxcheck.model.steps import FROM_BACKEND, RUNNING, Step
 from jaxcheck.model.versions import older, release, shorten
-from jaxcheck.records.cause import About, At, Cause, Found, Hypothesis, Slots
+from jaxcheck.records.cause import About, At, Cause, Fixes, Found, Hypothesis, Slots
 from jaxcheck.records.checks import Check
 from jaxcheck.records.messages import VERSION, Proof
 from jaxcheck.records.remedies import change_variable, package_fix, put_first
@@ -25,7 +25,7 @@ from jaxcheck.records.wording import Detail, blamed, versioned, who_set
 class _Compiler(Cause, at=At.LIBRARIES):
     advice = "Install NVIDIA's compiler into the environment."
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         if case.build and case.build.kind == Packaging.CONDA:
             return [package_fix(case, self.advice, Action(Do.CONDA, values=("cuda-nvcc",)))]
         is_affected = case.major == release(FIRST_SOUND_PTXAS)[0] and case.build

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
@@ -12,7 +11,7 @@ from jaxcheck.cuda.images import admits
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.kinds import Severity, Stage
 from jaxcheck.model.snapshot import Container
-from jaxcheck.records.cause import About, At, Cause, Found, Slots
+from jaxcheck.records.cause import About, At, Cause, Fixes, Found, Slots
 from jaxcheck.records.messages import Guess, Proof, Said, Vague
 from jaxcheck.records.wording import Detail, setting
 
@@ -69,7 +68,7 @@ class ContainerWithoutGpu(NotGiven, id="container-without-gpu"):
         if _is_like_docker(case) and not case.driver.device_files:
             yield self.found(*evidence)
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         yield Fix(_HOW_TO_START.get(case.host.container or "", self.advice))
         yield Fix('If this is an image build, expect "gpu-later" instead.')
 
@@ -118,7 +117,7 @@ class ContainerLostGpu(NotGiven, id="container-lost-gpu"):
         if _is_like_docker(case) and seen:
             yield self.found(seen[0], why)
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         yield Fix("Restart the pod." if case.host.container == "kubernetes" else self.advice)
         yield Fix(
             "If it never worked, or to keep this from happening, name the devices as you start it: "
@@ -171,7 +170,7 @@ class ImageNeedsNewerDriver(Cause, id="image-needs-newer-driver", at=At.DRIVER):
             cuda=cuda[1],
         )
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         branch = releases.first_driver_for(slots["cuda"]) if "cuda" in slots else None
         summary = (
             f"Upgrade the host to driver {branch} or later."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
@@ -11,11 +10,10 @@ from jaxcheck.cuda.drivers import MODULES, driver_fix, driver_limits
 from jaxcheck.cuda.gpus import Generation, generation_of
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.versions import older
-from jaxcheck.records.cause import About, Found, Slots
+from jaxcheck.records.cause import About, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_KERNEL_LOG, SEE_SMI, Check
 from jaxcheck.records.messages import Guess, Mention, Proof, Said, Vague
-from jaxcheck.records.remedies import search_too, shell_fix
-from jaxcheck.records.without_root import root_fix
+from jaxcheck.records.remedies import root_fix, search_too, shell_fix
 from jaxcheck.records.wording import capitalised, listed
 
 from .obstacles import Obstacle
@@ -114,7 +112,7 @@ class DriverUnfitForGpu(Obstacle, id="driver-unfit-for-gpu"):
             hides += ("driver-too-old",)
         yield self.found(evidence, hides=hides, unfit=age, gpu=gpu)
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         last = f" Its last is the {slots['last']} series." if "last" in slots else ""
         yield driver_fix(case, f"Install a driver that supports it, then reboot.{last}")
 
@@ -156,7 +154,7 @@ class KernelModuleWrong(Obstacle, id="kernel-module-wrong"):
             loaded = f"The {MODULES[is_open]} is loaded, which cannot start this GPU ({card.name})."
             yield self.found(loaded, *case.smi_says, module=MODULES[not is_open])
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         summary = "Install the driver's other kernel module, then reboot."
         yield driver_fix(case, summary if case.generations else self.advice)
 
@@ -231,7 +229,7 @@ class DriverMissing(Obstacle, id="driver-missing"):
         if evidence is not None and case.driver.smi is None and case.lacks_libcuda:
             yield self.found(*evidence)
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         yield driver_fix(case, self.advice if case.on_linux else "Install NVIDIA's driver.")
 
 
@@ -259,7 +257,7 @@ class DriverNotLoaded(Obstacle, id="driver-not-loaded"):
         if (evidence := _without_module(case)) is not None:
             yield self.found(*evidence, *case.smi_says)
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         yield root_fix("Load the module, or reboot.", "sudo modprobe nvidia")
         again = "If that fails, reinstall the driver for this kernel."
         yield Fix(" ".join((again, "Secure Boot refuses unsigned modules.", *driver_limits(case))))
@@ -309,7 +307,7 @@ class DeviceFilesMissing(Obstacle, id="device-files-missing"):
         if not case.driver.device_files:
             yield self.found("Without /dev/nvidiactl or /dev/nvidia0, CUDA is skipped.")
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         yield shell_fix("Create them. In a sandbox, allow them instead.", "nvidia-modprobe -u -c=0")
         yield root_fix("If that is refused, run `nvidia-modprobe -u -c=0` as root.")
 
@@ -330,7 +328,7 @@ class DeviceFilesForbidden(Obstacle, id="device-files-forbidden"):
         if (forbidden - cards or (cards and cards <= forbidden)) and not case.host.slurm:
             yield self.found(f"This user may not open {listed(case.driver.forbidden_files)}.")
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         if case.host.root:
             return [Fix("A sandbox forbids it, even to root. In a service, see its DevicePolicy.")]
         add = f"Add {case.host.user or 'this user'} to the group that owns /dev/nvidia*."

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
@@ -14,11 +13,10 @@ from jaxcheck.model.snapshot import Library, LibraryFile
 from jaxcheck.model.steps import Step
 from jaxcheck.model.subject import LOADER_VARIABLES
 from jaxcheck.model.versions import compare, older
-from jaxcheck.records.cause import At, Cause, Found, Slots
+from jaxcheck.records.cause import At, Cause, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_PATH, SEE_SMI
 from jaxcheck.records.messages import Guess, Proof
-from jaxcheck.records.remedies import drop_entry, put_first
-from jaxcheck.records.without_root import root_fix
+from jaxcheck.records.remedies import drop_entry, put_first, root_fix
 from jaxcheck.records.wording import versioned, who_set
 
 from .obstacles import Obstacle
@@ -48,7 +46,7 @@ class WslNoDriver(Obstacle, id="wsl-no-driver"):
         if case.host.wsl and libcuda and libcuda.loaded is None and not libcuda.nearby:
             yield self.found(f"/usr/lib/wsl/lib has no {name}. In WSL it comes from Windows.")
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         yield driver_fix(case, self.advice)
 
 

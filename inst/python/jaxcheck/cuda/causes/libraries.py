@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
@@ -36,7 +35,7 @@ from jaxcheck.model.kinds import Device, Route, Severity
 from jaxcheck.model.snapshot import Library
 from jaxcheck.model.steps import FROM_BACKEND, FROM_IMPORT, ON_DEVICE, RUNNING, Step
 from jaxcheck.model.versions import at_least, older, shorten
-from jaxcheck.records.cause import At, Cause, Found, Hypothesis, Slots
+from jaxcheck.records.cause import At, Cause, Fixes, Found, Hypothesis, Slots
 from jaxcheck.records.checks import SEE_PACKAGES, SEE_PATH, Check
 from jaxcheck.records.messages import VERSION, Guess, Proof, Said, Vague
 from jaxcheck.records.remedies import install, reinstall, search_too
@@ -139,7 +138,7 @@ class _Missing(Cause):
         )
         return with_effects(case, found, meant, meant)
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         return [bring_own_cuda(case)] if case.on_linux else ()
 
 
@@ -261,7 +260,7 @@ class _Unsound(Cause, at=At.LIBRARIES):
                 for found in self.fault(case, library, component, is_own and uses_wheels(case)):
                     yield found._replace(evidence=(*route, *found.evidence))
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         yield bring_own_cuda(case)
 
 
@@ -372,7 +371,7 @@ class LibrariesMismatched(_Unsound, id="libraries-mismatched"):
         found = self.found(*parts, library=component.label, users=names)
         yield with_effects(case, found, users, users)
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         if "wheel" in slots:
             return [install_wheel(case, "Upgrade it.", slots["wheel"])]
         return super().remedy(case, slots)

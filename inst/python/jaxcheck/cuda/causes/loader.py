@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
@@ -28,7 +28,7 @@ from jaxcheck.model.shells import dialect
 from jaxcheck.model.snapshot import Library, LibraryFile
 from jaxcheck.model.steps import RUNNING
 from jaxcheck.model.versions import older, shorten
-from jaxcheck.records.cause import At, Cause, Found, Slots
+from jaxcheck.records.cause import At, Cause, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_PATH
 from jaxcheck.records.messages import LAST_RESORT, Guess, Proof, Said, Vague
 from jaxcheck.records.remedies import drop_entry, load_first, search_too, shell_fix, variable_fix
@@ -257,7 +257,7 @@ class WheelNotFound(Cause, id="wheel-not-found", at=At.LIBRARIES):
         summary = "To make it last, link the libraries into a folder that it searches."
         return shell_fix(summary, f"ln -sf {files} {folder}")._replace(when=When.LASTING)
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         yield install_cuda_build(case, "Move to a release that finds them.")
 
     def allows(self, case: Case, said: Said) -> object:

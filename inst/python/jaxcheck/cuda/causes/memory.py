@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterable
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.memory import CONTEXT_MIB, budgets, holders, mib_in
@@ -13,7 +12,7 @@ from jaxcheck.model.fix import Fix
 from jaxcheck.model.kinds import Device, Outcome, Severity
 from jaxcheck.model.steps import RUNNING
 from jaxcheck.model.variables import FRACTION, NEW_FRACTION, VISIBLE_DEVICES
-from jaxcheck.records.cause import At, Cause, Found, Slots
+from jaxcheck.records.cause import At, Cause, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_SMI, Check, see_variables
 from jaxcheck.records.messages import Guess, Mention, Proof, Said, Vague
 from jaxcheck.records.remedies import variable_fix
@@ -214,7 +213,7 @@ class HostMemoryFull(RanOut, id="host-memory-full", at=At.MEMORY):
         vague=Vague.STATUS,
     )
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         more = ""
         if case.host.slurm == "job":
             more = " Or ask Slurm for more, as with --mem=32G."

@@ -7,8 +7,7 @@ from jaxcheck.model.kinds import Device
 from jaxcheck.model.steps import Step
 from jaxcheck.records.cause import At, Cause, Found
 from jaxcheck.records.checks import SEE_SMI
-from jaxcheck.records.remedies import longer_wait
-from jaxcheck.records.without_root import root_fix
+from jaxcheck.records.remedies import longer_wait, root_fix
 
 
 class Obstacle(Cause, at=At.DRIVER):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
@@ -13,11 +13,10 @@ from jaxcheck.model.kinds import Device, Setter, Severity
 from jaxcheck.model.snapshot import Gpu
 from jaxcheck.model.steps import FIRST_WORK, Step
 from jaxcheck.model.variables import VISIBLE_DEVICES
-from jaxcheck.records.cause import At, Cause, Found, Slots
+from jaxcheck.records.cause import At, Cause, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_KERNEL_LOG, SEE_SMI, Check, see_variables
 from jaxcheck.records.messages import LAST_RESORT, Guess, Mention, Proof, Vague
-from jaxcheck.records.remedies import corrected, shell_fix
-from jaxcheck.records.without_root import root_fix
+from jaxcheck.records.remedies import corrected, root_fix, shell_fix
 from jaxcheck.records.wording import blamed, counted, listed, quoted
 
 
@@ -274,7 +273,7 @@ class CuinitFailed(Cause, id="cuinit-failed", at=At.DRIVER):
             parts = [f"The driver's library could not be called: {init.message}"]
         yield self.found(*parts, device=case.device_without_driver, code=init.code)
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         code = int(slots.get("code", 0))
         known = releases.INIT_ERRORS.get(code)
         if known and code not in releases.CURED_BY_UPGRADING:

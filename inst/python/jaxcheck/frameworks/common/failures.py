@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from jaxcheck.cuda.case import Case
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.kinds import Device, Discovery, Outcome, Severity, Stage
 from jaxcheck.model.snapshot import Failure, StepRun
 from jaxcheck.model.steps import OPERATIONS, WITH_KERAS, Step
-from jaxcheck.records.cause import About, At, Basis, Cause, Found, Hypothesis, Slots
+from jaxcheck.records.cause import About, At, Basis, Cause, Fixes, Found, Hypothesis, Slots
 from jaxcheck.records.messages import Guess, Vague
 from jaxcheck.records.remedies import change_variable, drop_entry, longer_wait, shell_fix
 from jaxcheck.records.wording import blamed, listed, opening_of, quoted, who_set
@@ -75,7 +73,7 @@ class StepFailed(Cause):
             title = f"The process crashed during {doing}"
         yield self.found(*parts, *ruled_out(case), breaks=(failure.name,), doing=doing, title=title)
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         return [ask_for_help(case)] if case.shows_absence else [run_a_diagnosis(case)]
 
 
@@ -109,7 +107,7 @@ class SetupFailed(StepFailed, id="setup-failed", at=At.SESSION):
             found = self.found(*said, fix, breaks=(), device=Device.UNKNOWN, title=title)
             yield found._replace(basis=Basis.FACTS)
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         raised = case.failure and case.failure.outcome == Outcome.RAISED
         return () if raised else super().remedy(case, slots)
 
@@ -215,7 +213,7 @@ class UnexplainedError(Cause, id="unexplained-error", at=At.WORK):
             when=when.get(failure.stage),
         )
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         yield run_a_diagnosis(case)
 
 
@@ -230,7 +228,7 @@ class NotChecked(Cause, id="not-checked", at=At.WORK):
     stage = Stage.BACKEND
     device = Device.UNKNOWN
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         why = f"It starts {case.label}, and may settle this."
         full = Fix(f"Run a full diagnosis, without quick mode. {why}")
         yield full if case.options.quick else ask_for_help(case)

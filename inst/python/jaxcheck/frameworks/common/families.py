@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.chooser import install_build, install_cuda_build, major_to_install
 from jaxcheck.frameworks.keras.choice import backend_of, is_given, uses_keras
 from jaxcheck.frameworks.table import case_of
 from jaxcheck.model.backends import BACKENDS, LABELS
-from jaxcheck.model.fix import Fix
 from jaxcheck.model.kinds import Device
 from jaxcheck.model.steps import Step
-from jaxcheck.records.cause import At, Cause, Found, Slots
+from jaxcheck.records.cause import At, Cause, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_PACKAGES
 from jaxcheck.records.messages import Said
 from jaxcheck.records.remedies import build_fix, use_python
@@ -52,7 +49,7 @@ class Missing(Cause, at=At.PACKAGES):
             *evidence, *(use_python(case, path, summary) for path in others[:1]), *fixes
         )
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         case = case_of(case.snapshot._replace(backend=self.backend or case.backend))
         summary = f"Install {case.label} here."
         if major_to_install(case) and case.log.mentions_gpu:
@@ -69,7 +66,7 @@ class CpuOnly(Cause, at=At.BUILD):
     loses_gpu = True
     check = SEE_PACKAGES
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         summary = f"Install {case.label}'s CUDA build. It brings its own CUDA libraries."
         yield install_cuda_build(case, summary)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.model.fix import Action, Do, Fix
@@ -11,7 +10,7 @@ from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.quoting import r_string
 from jaxcheck.model.shells import dialect
 from jaxcheck.model.snapshot import WORK, Interpreter, Unfinished
-from jaxcheck.records.cause import At, Cause, Found, Slots
+from jaxcheck.records.cause import At, Cause, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_SESSION, Check, see_variables
 from jaxcheck.records.messages import Guess, Proof, Vague
 from jaxcheck.records.remedies import change_variable, corrected, longer_wait, shell_fix
@@ -59,7 +58,7 @@ class _DoesNotRun(Cause, at=At.INTERPRETER):
         chooser = case.session.chooser_variable if case.session else ""
         return *python.output.splitlines(), *who_set(case, chooser)
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         chooser = case.session.chooser_variable if case.session else ""
         if case.variable(chooser):
             summary = f"Unset {chooser}, or point it at a working Python."

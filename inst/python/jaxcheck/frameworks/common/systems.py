@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.framework import System
 from jaxcheck.cuda.releases import CURRENT_FROM, MAJORS
@@ -13,7 +11,7 @@ from jaxcheck.model.fix import Fix
 from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.steps import FROM_BACKEND, FROM_IMPORT, Step
 from jaxcheck.model.versions import older
-from jaxcheck.records.cause import At, Cause, Found, Slots
+from jaxcheck.records.cause import At, Cause, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_PACKAGES, SEE_PYTHON, Check
 from jaxcheck.records.messages import Guess, Mention, Proof, Said
 from jaxcheck.records.remedies import shell_fix
@@ -83,7 +81,7 @@ class WindowsNoCuda(Cause, id="windows-no-cuda", at=At.SYSTEM):
         else:
             yield self.found(why)
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         summary = (
             f"Install WSL2, then install R and {case.label} inside it. Keep the Windows driver."
         )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.tensorflow.builds import can_use_gpu, grows, package_of
@@ -14,7 +13,7 @@ from jaxcheck.model.kinds import Severity
 from jaxcheck.model.steps import FROM_IMPORT, WITH_KERAS, Step
 from jaxcheck.model.variables import GROWTH
 from jaxcheck.model.versions import at_least, shorten
-from jaxcheck.records.cause import At, Cause, Found, Slots
+from jaxcheck.records.cause import At, Cause, Fixes, Found, Slots
 from jaxcheck.records.messages import Proof
 from jaxcheck.records.remedies import change_variable, install
 
@@ -43,7 +42,7 @@ class ImportOrderCrash(Cause, id="import-order-crash", at=At.DEPENDENCIES):
                 f"{triton} has another. torch imports triton by itself, as when it compiles."
             )
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         if tensorflow := package_of(case.installed):
             followers = filter(case.installed.get, ["tensorflow-text"])
             summary = "Move to a TensorFlow that keeps its copy to itself."

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from jaxcheck.model.kinds import Takes
-from jaxcheck.model.snapshot import Accepted, Interpreter
+from jaxcheck.model.snapshot import Accepted, Snapshot
 from jaxcheck.model.variables import JUDGED_BY_NAME, OPTION_PREFIXES, xla_flags_in
 from jaxcheck.system import elf
 from jaxcheck.system.files import files_in, read_text
@@ -37,20 +37,19 @@ _FIELD_TYPES = {
 _XLA_LIBRARIES = ("libjax_common.so", "xla_extension.so")
 
 
-def collect_accepted(python: Interpreter, env: Mapping[str, str], cwd: str) -> tuple[Accepted, ...]:
-    jax, jaxlib = (os.path.dirname(python.modules.get(name, "/")) for name in ("jax", "jaxlib"))
+def collect_accepted(snapshot: Snapshot, env: Mapping[str, str], cwd: str) -> Iterator[Accepted]:
+    modules = snapshot.python.modules if snapshot.python else {}
+    if "jax" not in modules:
+        return
+    jax, jaxlib = (os.path.dirname(modules.get(name, "/")) for name in ("jax", "jaxlib"))
     names = [n for n in env if n.startswith(OPTION_PREFIXES) and n not in JUDGED_BY_NAME]
     folders = (os.path.join(jax, "_src"), os.path.join(jax, "_src", "interpreters"))
     sources = [path for folder in folders for path in files_in(folder, ".py")]
     sources.append(os.path.join(jaxlib, "xla_client.py"))
-    doubtful = (
-        Accepted(n, Takes.UNKNOWN) for n in names if re.fullmatch(DOUBTFUL, f"{n}={env[n]}")
-    )
-    return (
-        *doubtful,
-        *_options(names, sources if names else []),
-        *xla_flags(env.get("XLA_FLAGS"), _xla_library(jaxlib), cwd),
-    )
+    doubtful = (name for name in names if re.fullmatch(DOUBTFUL, f"{name}={env[name]}"))
+    yield from (Accepted(name, Takes.UNKNOWN) for name in doubtful)
+    yield from _options(names, sources if names else [])
+    yield from xla_flags(env.get("XLA_FLAGS"), _xla_library(jaxlib), cwd)
 
 
 def _options(names: list[str], sources: list[str]) -> Iterator[Accepted]:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.framework import Framework
 from jaxcheck.cuda.releases import UNSUFFIXED_FROM
 from jaxcheck.model.kinds import Device
-from jaxcheck.model.snapshot import Accepted, Snapshot
 from jaxcheck.model.variables import OPTION_PREFIXES, PREALLOCATE
 
 from . import builds, reservation, tables
@@ -26,15 +24,6 @@ def _in_the_way(case: Case, major: int | None) -> list[str]:
     unsuffixed = r"nvidia-(cu(?!dnn)|nvjitlink|nvvm)(?!.*-cu\d+$).*"
     newer = [name for name in names if major < UNSUFFIXED_FROM and re.fullmatch(unsuffixed, name)]
     return [*(package.name for package in others), *twins, *newer]
-
-
-def _accepted(snapshot: Snapshot, env: Mapping[str, str], cwd: str) -> Sequence[Accepted]:
-    python = snapshot.python
-    if not (python and "jax" in python.modules and any(n.startswith(OPTION_PREFIXES) for n in env)):
-        return ()
-    from .accepted import collect_accepted
-
-    return collect_accepted(python, env, cwd)
 
 
 def _fallback(case: Case) -> Device:
@@ -61,7 +50,7 @@ JAX = Framework(
     newest_known=tables.NEWEST_KNOWN,
     fallback=_fallback,
     on_demand=(PREALLOCATE, "false"),
-    accepted=_accepted,
+    options=OPTION_PREFIXES,
     settles_on_import=True,
     live_settings={"JAX_PLATFORMS": "import jax; jax.config.update('jax_platforms', {})"},
 )

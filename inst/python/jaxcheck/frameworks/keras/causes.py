@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterable
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.chooser import install_build
@@ -19,7 +18,7 @@ from jaxcheck.model.snapshot import KerasFile
 from jaxcheck.model.steps import Step
 from jaxcheck.model.variables import LEGACY_KERAS
 from jaxcheck.model.versions import at_least, older
-from jaxcheck.records.cause import At, Cause, Found, Slots
+from jaxcheck.records.cause import At, Cause, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_PACKAGES, see_variables
 from jaxcheck.records.messages import Guess, Mention, Proof, Said, Vague
 from jaxcheck.records.remedies import install
@@ -162,15 +161,12 @@ class KerasBackendOther(Cause, id="keras-backend-other", at=At.KERAS):
         breaks = _breaks_the_import(case) if absent else ()
         # Where a backend was asked about by name, the rehearsal selects it.
         fails = absent and backend.chosen and (case.options.backend != case.backend or breaks)
+        mild = Severity.WARNING if unjudged_backend(case) else Severity.NOTE
         yield self.found(
             *backend.evidence,
             *([f"{module} is not installed, so importing Keras fails."] if absent else []),
             *select_backend(case, case.backend),
-            severity=None
-            if fails
-            else Severity.WARNING
-            if unjudged_backend(case)
-            else Severity.NOTE,
+            severity=None if fails else mild,
             breaks=breaks,
             other=backend.name,
         )
@@ -196,31 +192,23 @@ class KerasMissing(Cause, id="keras-missing", at=At.KERAS):
 
     def test(self, case: Case) -> Found:
         session, version = case.session, case.installed.version("keras")
-        if not (case.options.keras and session and session.keras3 and case.version) or uses_keras(
-            case
-        ):
+        is_due = case.options.keras and case.version and not uses_keras(case)
+        if not (is_due and session and session.keras3):
             return
         is_next = session.assumes or session.opening == Opening().lines()
+        mild = Severity.WARNING if is_next else Severity.NOTE
+        absent = f"{case.label} is installed here, but not Keras."
         yield self.found(
-            f"It has Keras {version}."
-            if version
-            else f"{case.label} is installed here, but not Keras.",
-            severity=None
-            if keras3_is_loaded(case)
-            else Severity.WARNING
-            if is_next
-            else Severity.NOTE,
+            f"It has Keras {version}." if version else absent,
+            severity=None if keras3_is_loaded(case) else mild,
             breaks=_breaks_the_import(case),
         )
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         if case.backend == TENSORFLOW.name and older(case.version, FIRST_WITH_KERAS_3):
             summary = f"TensorFlow {case.version} holds Keras at 2, so upgrade both."
-            return [
-                install_build(
-                    case, summary, case.major if case.wants_cuda and case.on_linux else None
-                )
-            ]
+            major = case.major if case.wants_cuda and case.on_linux else None
+            return [install_build(case, summary, major)]
         return [install(case, "Install it.", _RECENT)]
 
 
@@ -260,7 +248,7 @@ class KerasTooOld(Cause, id="keras-too-old", at=At.KERAS):
                 hides=("keras-missing",),
             )
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         yield install(case, self.advice, _RECENT)
 
 
@@ -287,7 +275,7 @@ class KerasNeedsScipy(Cause, id="keras-needs-scipy", at=At.KERAS):
                 breaks=(Step.KERAS, *_breaks_the_import(case)),
             )
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         yield install(case, "Install it.", "scipy")
 
 

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.tensorflow.builds import package_of
 from jaxcheck.frameworks.tensorflow.tables import UNUSABLE_TEXT
-from jaxcheck.model.fix import Action, Do, Fix
+from jaxcheck.model.fix import Action, Do
 from jaxcheck.model.kinds import Severity
 from jaxcheck.model.steps import Step
 from jaxcheck.model.versions import at_least, older, shorten
-from jaxcheck.records.cause import At, Cause, Found, Slots
+from jaxcheck.records.cause import At, Cause, Fixes, Found, Slots
 from jaxcheck.records.checks import Check
 from jaxcheck.records.messages import Guess, Proof, Vague
 from jaxcheck.records.remedies import install, package_fix
@@ -59,7 +57,7 @@ class TensorflowTextMismatch(Cause, id="tensorflow-text-mismatch", at=At.KERAS):
             fault = f"{text} cannot be imported" if agrees else None
             yield self.found(*evidence, severity=severity, fault=fault)
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         if tensorflow := package_of(case.installed):
             series = shorten(tensorflow.version)
             wanted = f"tensorflow-text=={series}.*"

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.chooser import install_build, major_to_install
 from jaxcheck.frameworks.common.families import CpuOnly, Missing
@@ -13,7 +11,7 @@ from jaxcheck.model.kinds import Device, Severity
 from jaxcheck.model.steps import FROM_IMPORT
 from jaxcheck.model.variables import GROWTH, LEGACY_KERAS, tidied
 from jaxcheck.model.versions import at_least, older, shorten
-from jaxcheck.records.cause import At, Cause, Found, Slots
+from jaxcheck.records.cause import At, Cause, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_PACKAGES
 from jaxcheck.records.messages import Guess, Mention, Proof, Vague
 from jaxcheck.records.remedies import change_variable, corrected, install, package_fix
@@ -96,7 +94,7 @@ class TensorflowMetalUnfit(OfTensorflow, id="tensorflow-metal-unfit", at=At.DEPE
             reported = f"Users report that {version} stops `import tensorflow` from {first} on."
             yield self.found(f"{reported} This is {case.version}.")
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         if case.session and case.session.managed:
             yield from select_backend(case, case.backend, "Ask for the CPU instead.", gpu=False)
         else:
@@ -177,7 +175,7 @@ class LegacyKerasMissing(OfTensorflow, id="legacy-keras-missing", at=At.KERAS):
             parts = corrected(case, LEGACY_KERAS, effect, None, "Unset it, to use Keras 3.")
             yield self.found(*parts, *self.remedy(case, {}))
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         tensorflow = package_of(case.installed)
         pin = f"=={shorten(tensorflow.version)}.*" if tensorflow else ""
         yield install(case, "Install Keras 2.", f"tf-keras{pin}")
@@ -232,5 +230,5 @@ class GrowthStillOff(OfTensorflow, id="growth-still-off", at=At.UNHEEDED):
         if case.gpu_build and tidied(case.value(GROWTH)) in _MEANS_ON and not grows(case):
             yield self.found(*blamed(case, GROWTH, effect))
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         return change_variable(case, GROWTH, "true", 'Write it as "true".')

@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping, Sequence
-
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.framework import Framework
 from jaxcheck.model.fix import Fix
-from jaxcheck.model.kinds import Takes
 from jaxcheck.model.requirements import Requirement
-from jaxcheck.model.snapshot import Accepted, Snapshot
 from jaxcheck.model.variables import GROWTH
 from jaxcheck.model.versions import at_least, older
 
@@ -29,17 +24,6 @@ def _refuses(case: Case, need: Requirement, version: str) -> bool:
     if need.name == "protobuf":
         return older(version, need.floor) and at_least(case.version, tables.CHECKS_PROTOBUF_FROM)
     return need.name == "numpy" and at_least(version, "2") and need.allows("1.26.4")
-
-
-def _accepted(snapshot: Snapshot, env: Mapping[str, str], cwd: str) -> Sequence[Accepted]:
-    """Its copy of XLA is too large to search, so only the long-standing flags are known."""
-    if snapshot.compiler is None:
-        return ()
-    from jaxcheck.frameworks.jax.accepted import xla_flags
-
-    known = re.fullmatch(tables.HARMLESS_XLA_FLAGS, env.get("TF_XLA_FLAGS", "")[:1000])
-    own = [] if known else [Accepted("TF_XLA_FLAGS", Takes.UNKNOWN)]
-    return (*xla_flags(env.get("XLA_FLAGS"), "", cwd), *own)
 
 
 TENSORFLOW = Framework(
@@ -61,5 +45,5 @@ TENSORFLOW = Framework(
     refuses=_refuses,
     followers=("tensorflow-text", "tf-keras"),
     on_demand=(GROWTH, "true"),
-    accepted=_accepted,
+    options=("XLA_FLAGS", "TF_XLA_FLAGS"),
 )

@@ -18,9 +18,8 @@ OFFERS = (
     Offer(12, "torch==2.7.*", _OTHERS, own_index=f"{_INDEX}cu126"),
     # PyPI's last for CUDA 11 is 2.0.1, which Keras 3 cannot import.
     Offer(11, "torch==2.7.1+cu118", (*_X86, System.WINDOWS), own_index=f"{_INDEX}cu118"),
-    Offer(
-        None, "torch", LINUX, own_index=f"{_INDEX}cpu", only_new=True
-    ),  # PyPI's brings 3 GB of CUDA
+    # PyPI's brings 3 GB of CUDA.
+    Offer(None, "torch", LINUX, own_index=f"{_INDEX}cpu", only_new=True),
     Offer(None, "torch"),
 )
 

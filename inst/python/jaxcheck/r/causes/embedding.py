@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from jaxcheck.cuda.case import Case
 from jaxcheck.model.backends import CPU_ONLY, MISSING
 from jaxcheck.model.fix import Action, Do, Fix, When
@@ -13,7 +11,7 @@ from jaxcheck.model.steps import Step
 from jaxcheck.model.versions import at_least, older
 from jaxcheck.r.causes import InSession, why_chosen
 from jaxcheck.r.tables import FIRST_FOR_NUMPY_2, FIRST_FOR_PYTHON, FIRST_FOR_UV
-from jaxcheck.records.cause import Found, Slots
+from jaxcheck.records.cause import Fixes, Found, Slots
 from jaxcheck.records.checks import see_r_package
 from jaxcheck.records.messages import Guess, Proof
 from jaxcheck.records.remedies import build_fix, change_variable, use_python
@@ -26,14 +24,8 @@ class PythonMisnamed(InSession, id="python-misnamed"):
     not search PATH for a bare name, and does not look in an environment's bin folder."""
     advice = "Give the whole path, such as ~/.virtualenvs/book/bin/python."
     device = Device.NONE
-    hides: tuple[str, ...] = (
-        *MISSING,
-        "python-missing",
-        "python-broken",
-        "python-choice-failed",
-        "no-python",
-    )
-    hides += ("python-choice-fell-through", "managed-env-not-built")
+    hides: tuple[str, ...] = (*MISSING, "python-missing", "python-broken", "no-python")
+    hides += ("python-choice-failed", "python-choice-fell-through", "managed-env-not-built")
 
     def test_in(self, case: Case, session: Session) -> Found:
         if session.misnamed:
@@ -123,10 +115,8 @@ class ReticulateTooOld(InSession, id="reticulate-too-old"):
     )
 
     def test_in(self, case: Case, session: Session) -> Found:
-        python, numpy = (
-            case.python.version if case.python else None,
-            case.installed.version("numpy"),
-        )
+        python = case.python.version if case.python else None
+        numpy = case.installed.version("numpy")
         needed = [
             (f"Python {python}", first) for v, first in FIRST_FOR_PYTHON if at_least(python, v)
         ]
@@ -149,7 +139,7 @@ class ReticulateTooOld(InSession, id="reticulate-too-old"):
                 f"{case.label} itself is unaffected. {needs}", severity=Severity.NOTE, title=title
             )
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         update = Action(Do.R, values=('install.packages("reticulate")',))
         yield Fix("Update reticulate.", (update,), When.RESTART)
 

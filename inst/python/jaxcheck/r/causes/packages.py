@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.keras.choice import select_backend
@@ -18,7 +17,7 @@ from jaxcheck.model.steps import FROM_IMPORT, Step
 from jaxcheck.model.variables import LEGACY_KERAS
 from jaxcheck.model.versions import at_least
 from jaxcheck.r.causes import InSession
-from jaxcheck.records.cause import Found, Hypothesis, Slots
+from jaxcheck.records.cause import Fixes, Found, Hypothesis, Slots
 from jaxcheck.records.checks import Check, see_r_package
 from jaxcheck.records.messages import Guess, Proof, Said
 from jaxcheck.records.remedies import variable_fix
@@ -102,7 +101,7 @@ class RKerasOutdated(InSession, id="r-keras-outdated"):
             effect = 'as with "Only input tensors may be passed as positional arguments".'
             yield self.found(f"Models then fail, {effect}", version=version)
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         yield Fix(
             "Restart R, and write library(keras3) in place of library(keras).", when=When.RESTART
         )
@@ -166,7 +165,7 @@ class RLibraryClash(InSession, id="r-library-clash"):
         severity = None if case.failure else Severity.NOTE
         return self.found(*parts, severity=severity, device=Device.NONE, library=name)
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         if re.match("libc10|libtorch", slots.get("library", "")):
             apart = "Restart R, and do not load R's torch package in a session that uses Python's."
             yield Fix(apart, when=When.RESTART)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.causes.memory import RanOut, set_share
@@ -29,7 +29,7 @@ from jaxcheck.model.kinds import Setter, Severity
 from jaxcheck.model.steps import FIRST_WORK, Step
 from jaxcheck.model.variables import ALLOCATOR, FRACTION, NEW_FRACTION, PREALLOCATE, tidied
 from jaxcheck.model.versions import older
-from jaxcheck.records.cause import At, Found, Slots
+from jaxcheck.records.cause import At, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_SMI, see_r_package, see_variables
 from jaxcheck.records.messages import Guess, Mention, Proof, Said, Vague
 from jaxcheck.records.remedies import change_variable, corrected, set_by_code, variable_fix
@@ -206,7 +206,7 @@ class _Reservation(OfJax, at=At.RESERVATION):
             fixes = [*fixes, *less] if set_by_code(case, variable.name) else [*less, *fixes]
         yield from fixes
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         if case.knows_backend and case.framework.on_demand:
             summary = f"Let {case.label} take memory as it needs it."
             yield variable_fix(case, *case.framework.on_demand, summary)

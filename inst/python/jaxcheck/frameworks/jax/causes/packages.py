@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.chooser import install_build, installed_major, major_to_install
 from jaxcheck.cuda.releases import CURRENT_FROM
@@ -21,7 +19,7 @@ from jaxcheck.model.opening import Opening
 from jaxcheck.model.requirements import requirements_of
 from jaxcheck.model.steps import FROM_IMPORT
 from jaxcheck.model.versions import compare, older, release
-from jaxcheck.records.cause import At, Found, Slots
+from jaxcheck.records.cause import At, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_PACKAGES, SEE_PYTHON
 from jaxcheck.records.messages import VERSION, Guess, Proof, Said, Vague
 from jaxcheck.records.remedies import install, package_fix, r_fix
@@ -134,7 +132,7 @@ class JaxlibMismatch(OfOneJaxlib, id="jaxlib-mismatch", at=At.PACKAGES):
             refuses = f"jax {jax.version} refuses a jaxlib newer than itself"
             yield self.found(f"{refuses}, and jaxlib is {jaxlib}.")
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         summary = "Install the parts that belong to this jax."
         if case.installed.complete and case.package or installed_major(case):
             yield install_build(case, summary, major_to_install(case))
@@ -185,7 +183,7 @@ class KnownBadRelease(OfJax, id="known-bad-release", at=At.DEPENDENCIES):
                     instead=bad.instead,
                 )
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         name, major = slots["release"].split()[0], installed_major(case)
         extra = f"[cuda{max(major, CURRENT_FROM)}]" if major and name == case.backend else ""
         if major or case.shows_absence or case.lib_version:
@@ -223,7 +221,7 @@ class JaxMetalAbandoned(OfJax, id="jax-metal-abandoned", at=At.BUILD):
                 severity=Severity.NOTE if unused else None,
             )
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         if case.session and self._is_requested(case):
             line = 'reticulate::py_require("jax-metal", action = "remove")'
             lines = Opening(backend="jax", gpu=False).lines() if case.session.keras3 else (line,)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.chooser import best_major, install_build, install_wheel, installed_major
 from jaxcheck.cuda.library_effects import MISSING_LIBRARIES
@@ -13,12 +11,11 @@ from jaxcheck.cuda.wheels import uses_wheels
 from jaxcheck.frameworks.common.families import CpuOnly
 from jaxcheck.frameworks.jax.builds import plugin_packages
 from jaxcheck.frameworks.jax.causes import OfJax
-from jaxcheck.model.fix import Fix
 from jaxcheck.model.kinds import Device, Severity
 from jaxcheck.model.requirements import requirements_of
 from jaxcheck.model.steps import FROM_BACKEND, LOADING_OR_RUNNING, Step
 from jaxcheck.model.versions import at_least, compare, older, shorten
-from jaxcheck.records.cause import At, Found, Slots
+from jaxcheck.records.cause import At, Fixes, Found, Slots
 from jaxcheck.records.messages import VERSION, Guess, Proof, Said, Vague
 from jaxcheck.records.remedies import install
 from jaxcheck.records.wording import listed
@@ -85,14 +82,8 @@ class PluginsConflict(OfJax, id="plugins-conflict", at=At.BUILD):
     advice = """Uninstall one CUDA's plugin and pjrt packages, and both nvidia-cudnn packages. Then
     install JAX again with the extra that you keep."""
     breaks = (*FROM_BACKEND, Step.NEVER_REHEARSED)  # one lucky rehearsal proves nothing
-    hides: tuple[str, ...] = (
-        "driver-too-old",
-        "gpu-too-old",
-        "cudnn-wrong-cuda",
-        "ptxas-unfit",
-        "plugin-mismatch",
-    )
-    hides += (*MISSING_LIBRARIES, "wheels-overwritten")
+    hides: tuple[str, ...] = (*MISSING_LIBRARIES, "wheels-overwritten", "plugin-mismatch")
+    hides += ("driver-too-old", "gpu-too-old", "cudnn-wrong-cuda", "ptxas-unfit")
     hint = "plugin|PJRT|cudnn"
 
     two_plugins = Proof(
@@ -185,7 +176,7 @@ class PluginMismatch(OfOneJaxlib, id="plugin-mismatch", at=At.BUILD):
                     major=major,
                 )
 
-    def remedy(self, case: Case, slots: Slots) -> Iterable[Fix]:
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
         major, jaxlib = slots.get("major", installed_major(case)), slots.get("jaxlib")
         pins = (f"plugin{'[with-cuda]' if uses_wheels(case) else ''}", "pjrt")
         if major and jaxlib:

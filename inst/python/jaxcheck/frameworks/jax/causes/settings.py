@@ -260,9 +260,7 @@ class CudaCheckSkipped(OfJax, id="cuda-check-skipped", at=At.UNHEEDED):
     severity = Severity.WARNING
 
     def test_for_gpu(self, case: Case) -> Found:
-        name, effect = (
-            "JAX_SKIP_CUDA_CONSTRAINTS_CHECK",
-            "turns it off: any value does, even this one.",
-        )
+        name = "JAX_SKIP_CUDA_CONSTRAINTS_CHECK"
+        effect = "turns it off: any value does, even this one."
         if case.gpu_build and case.value(name).lower() in ("0", "false", "no", "off"):
             yield self.found(*corrected(case, name, effect, None, "Unset it to have the check."))
