@@ -21,10 +21,16 @@ class Do(Kind):
     REINSTALL = "reinstall"
     UNINSTALL = "uninstall"
     CONDA = "conda"
+    # In the user's script, at the place that it names. The values are a Line's act, language, name
+    # and value.
+    CUT = "cut"
+    BEFORE = "before"
+    AFTER = "after"
     BUILD = "build"  # a new environment for the backend that it names, with these packages too
 
 
 ON_VARIABLES = (Do.SET, Do.UNSET)
+ON_SCRIPT = (Do.CUT, Do.BEFORE, Do.AFTER)
 ON_PACKAGES = (Do.INSTALL, Do.REINSTALL, Do.UNINSTALL, Do.CONDA)
 
 
@@ -55,7 +61,7 @@ class Fix(NamedTuple):
     actions: tuple[Action, ...] = ()  # none: a step for a person
     when: When = When.NOW
     command: Optional[str] = None
-    language: Optional[str] = None  # of the command: r, or a name in shells.py
+    language: Optional[str] = None  # of the command: r, diff, or a name in shells.py
     verified: Optional[bool] = None
     trial: Optional[str] = None  # how far the trial got
     goal: Optional[Goal] = None  # of a lasting fix

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, Optional
 
 from .kinds import Device, Discovery, Kind, Outcome, Route, Setter, Stage, Takes
 from .options import Options
+from .script import Message, Script
 from .steps import Step
 
 Container = Literal["docker", "podman", "kubernetes", "apptainer"]
@@ -391,6 +392,8 @@ class Rehearsal(NamedTuple):
     keras_backend: Optional[str] = None
     forced_cpu: bool = False
     clash: Optional[Clash] = None
+    place: Optional[str] = None  # the script's line that was running as it ended
+    line_errors: dict[str, str] = {}  # by place. The rehearsal went on
 
 
 class Default(NamedTuple):
@@ -399,14 +402,6 @@ class Default(NamedTuple):
     backend: str
     device: Device
     cause: str = ""  # the title of its first finding
-
-
-class Message(NamedTuple):
-    """A line of output that a record knows."""
-
-    kind: str
-    line: str
-    values: tuple[str, ...] = ()
 
 
 class Quote(NamedTuple):
@@ -458,3 +453,4 @@ class Snapshot(NamedTuple):
     gaps: tuple[Gap, ...] = ()
     backend: str = "jax"  # the framework that libraries, compiler and rehearsal are about
     default: Optional[Default] = None
+    script: Optional[Script] = None

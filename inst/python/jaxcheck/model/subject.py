@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from .encoding import text_of
 from .redaction import hider, private_values, without_values
+from .script import Script
 from .snapshot import Session
 from .steps import Step
 
@@ -34,6 +35,8 @@ class Subject(NamedTuple):
     preload: tuple[str, ...] = ()
     last_step: Step | None = None  # where a rehearsal may stop
     unchosen: Session | None = None  # after library(keras3) alone, if that gets another Python
+    script: Script | None = None
+    run_seconds: float | None = None  # given only where all of the script is to be run
 
     def child_env(self) -> dict[str, str]:
         """Variables for a child that must load libraries as this process does."""
@@ -41,7 +44,8 @@ class Subject(NamedTuple):
 
     def censor(self, *later_envs: Mapping[str, str]) -> Callable[[str], str]:
         """For what a copy of this process prints, which may repeat anything that it was given."""
-        code = (self.setup or "", *(self.session.opening if self.session else ()))
+        code = [self.setup or "", *(self.session.opening if self.session else ())]
+        code += (line.code for line in (self.script.lines if self.script else ()))
         envs = (self.env, self.launch_env, self.python_env or {}, *later_envs)
         hide = hider({value for env in envs for value in private_values(env, code)})
         return lambda text: without_values(hide(text))

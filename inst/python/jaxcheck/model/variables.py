@@ -15,6 +15,8 @@ GROWTH = "TF_FORCE_GPU_ALLOW_GROWTH"
 LEGACY_KERAS = "TF_USE_LEGACY_KERAS"
 TORCH_DEVICE = "KERAS_TORCH_DEVICE"
 TORCH_ALLOCATORS = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF")  # the first that is set counts
+# C code reads these from the process, so Sys.setenv() reaches them until the backend starts.
+READ_BY_C = ("XLA_FLAGS", VISIBLE_DEVICES, "CUDA_DEVICE_ORDER", GROWTH, *TORCH_ALLOCATORS)
 # These have rules of their own, which know more than the shape of a value.
 JUDGED_BY_NAME = (
     "JAX_PLATFORMS", "JAX_PLATFORM_NAME", "JAX_DEFAULT_DEVICE", "XLA_FLAGS",
