@@ -13,13 +13,13 @@ MODULES = (
 )  # fmt: skip
 
 
-def main(output: str) -> None:
+def main(output: str, folder: str = "", *wanted: str) -> None:
     import sysconfig
 
     in_venv = sys.prefix != sys.base_prefix
     marker = os.path.join(os.path.dirname(os.__file__), "EXTERNALLY-MANAGED")
-    # The working directory leads sys.path in R, in a notebook and at a prompt.
-    search_path = [os.path.abspath(entry) for entry in ("", *sys.path)]
+    # The working directory leads sys.path in R, in a notebook and at a prompt; else a script's.
+    search_path = [os.path.abspath(entry) for entry in (folder, *sys.path)]
     facts = {
         "version": ".".join(map(str, sys.version_info[:3])),
         "prefix": sys.prefix,
@@ -29,7 +29,7 @@ def main(output: str) -> None:
         "externally_managed": not in_venv and os.path.exists(marker),
         "shared_library": _has_shared_library(),
         "search_path": search_path,
-        "modules": {name: path for name in MODULES if (path := _locate(name, search_path))},
+        "modules": {n: path for n in (*MODULES, *wanted) if (path := _locate(n, search_path))},
         "env": dict(os.environ),
     }
     with open(output, "w", encoding="utf-8") as file:

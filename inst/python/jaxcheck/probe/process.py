@@ -24,9 +24,9 @@ class Start(NamedTuple):
     error: str | None = None
 
 
-def mapped_libraries() -> list[str]:
+def mapped_libraries(pid: int | str = "self") -> list[str]:
     try:
-        with open("/proc/self/maps", encoding="utf-8", errors="surrogateescape") as file:
+        with open(f"/proc/{pid}/maps", encoding="utf-8", errors="surrogateescape") as file:
             paths = [line.rstrip("\n").split(None, 5)[-1] for line in file if ".so" in line]
     except OSError:
         return []

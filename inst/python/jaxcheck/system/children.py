@@ -68,6 +68,7 @@ class Children:
         given: bytes = b"",
         mailbox: Mailbox | None = None,
         on_line: Callable[[str], None] | None = None,
+        on_poll: Callable[[int], None] = lambda pid: None,
     ) -> Result:
         """`limit` is in seconds, or a function that says when time is up. `given` is its input.
 
@@ -79,7 +80,7 @@ class Children:
                 if self._closed:
                     raise OSError("the diagnosis has ended")
                 process = _start(command, env, cwd, subprocess.PIPE)
-                output = self._running[process] = _Output(process.stdout)
+                output = self._running[process] = _Output(process.stdout, on_line is not None)
                 self._tell_reaper()
         except (OSError, ValueError) as error:
             return Result(None, getattr(error, "strerror", None) or str(error), started=False)
@@ -89,8 +90,8 @@ class Children:
             while not _has_exited(process, output):
                 if mailbox:
                     mailbox.read()  # or it would fill up, and stop the child
-                while on_line and output.lines:
-                    on_line(text_of(output.lines.popleft()))
+                on_poll(process.pid)
+                output.pass_on(on_line)
                 if limit() if callable(limit) else output.cut or time.monotonic() > deadline:
                     break
             status = process.poll()
@@ -102,6 +103,7 @@ class Children:
             with self._lock:
                 del self._running[process]
                 self._tell_reaper()
+        output.pass_on(on_line)
         return Result(status, text_of(bytes(output.data)))
 
     def _tell_reaper(self) -> None:
@@ -157,22 +159,31 @@ class Mailbox:
 class _Output:
     """Drains a pipe, keeping its last OUTPUT_LIMIT bytes."""
 
-    def __init__(self, pipe: IO[bytes] | None) -> None:
+    def __init__(self, pipe: IO[bytes] | None, is_heard: bool) -> None:
         self.data = bytearray()
-        self.lines: deque[bytes] = deque(maxlen=1000)  # a long one may come in pieces
+        self.lines: deque[bytes] = deque(maxlen=100_000 if is_heard else 0)
         self.cut = False
         self.inode = os.fstat(pipe.fileno()).st_ino if pipe else 0
         self.closed = threading.Event()
         threading.Thread(target=self._drain, args=(pipe,), daemon=True).start()
 
+    def pass_on(self, on_line: Callable[[str], None] | None) -> None:
+        for _ in range(len(self.lines) if on_line else 0):
+            cast(Callable[[str], None], on_line)(text_of(self.lines.popleft()).rstrip("\r\n"))
+
     def _drain(self, pipe: IO[bytes]) -> None:
+        unfinished = b""
         with pipe:
             while chunk := pipe.read(1 << 16):
                 self.data += chunk
-                self.lines.extend(chunk.splitlines())
+                *lines, unfinished = (unfinished + chunk).split(b"\n")
+                if len(unfinished) > 1 << 12:  # such as a progress bar
+                    lines, unfinished = [*lines, unfinished], b""
+                self.lines.extend(lines)
                 if len(self.data) > OUTPUT_LIMIT:
                     del self.data[:-OUTPUT_LIMIT]
                     self.cut = True
+        self.lines.extend(filter(None, [unfinished]))
         self.closed.set()
 
 

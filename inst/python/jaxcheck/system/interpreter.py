@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from jaxcheck.model.options import Options
+from jaxcheck.model.script import Act
 from jaxcheck.model.snapshot import Interpreter
 from jaxcheck.model.subject import Subject
 
@@ -28,7 +29,7 @@ def describe_python(path: str, subject: Subject, options: Options, children: Chi
         target = f"It is a link to {os.path.realpath(path)}, which is gone."
         return Described(Interpreter(path, "missing", target if os.path.islink(path) else ""))
     seconds = options.deadline(DEADLINE)
-    facts, result = ask_probe([path], "describe", [], subject, children, seconds)
+    facts, result = ask_probe([path], "describe", _of_script(subject), subject, children, seconds)
     mark = re.search(rf"{VERSION_MARK} (\d+\.\d+\.\d+)", result.output)
     version, output = mark[1] if mark else None, tail(result.output, 12)
     if facts is None:
@@ -46,6 +47,15 @@ def describe_python(path: str, subject: Subject, options: Options, children: Chi
     facts["environment"] = _kind(facts["prefix"], facts.pop("in_venv"))
     facts["search_path"] = tuple(dict.fromkeys(facts["search_path"]))
     return Described(Interpreter(path, **facts), env)
+
+
+def _of_script(subject: Subject) -> list[str]:
+    """The folder that leads its search path, and the modules that it imports."""
+    script = subject.script
+    if script is None:
+        return []
+    modules = dict.fromkeys(line.module for line in script.doing(Act.IMPORT))
+    return ["" if subject.session else os.path.dirname(script.path), *modules]
 
 
 def folder_of(executable: str) -> str:
