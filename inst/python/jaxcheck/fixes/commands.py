@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jaxcheck.frameworks.table import FRAMEWORKS
-from jaxcheck.model.fix import ON_PACKAGES, ON_VARIABLES, Action, Do, Fix, When
+from jaxcheck.model.fix import ON_PACKAGES, ON_SCRIPT, ON_VARIABLES, Action, Do, Fix, When
 from jaxcheck.model.opening import after_restart
 from jaxcheck.model.quoting import r_name, r_string
 from jaxcheck.model.redaction import HIDDEN
@@ -13,6 +13,7 @@ from jaxcheck.model.snapshot import Locks, Session, Snapshot
 
 from .environments import environment_of
 from .installers import build_in_r, build_in_shell, managed_lines, shell_lines, system_calls
+from .script_edits import as_diff
 
 
 def with_commands(report: Report) -> Report:
@@ -30,11 +31,15 @@ def with_choice_spelt(report: Report) -> Report:
 
 def spell(fix: Fix, snapshot: Snapshot) -> Fix:
     hidden = any(HIDDEN in value for action in fix.actions for value in action.values)
-    names = "".join(action.name for action in fix.actions if action.kind != Do.EDIT)
+    names = "".join(
+        action.name for action in fix.actions if action.kind not in (Do.EDIT, *ON_SCRIPT)
+    )
     # Quoted or not, bash runs what stands between a name's brackets, and tcsh matches patterns.
     if fix.language or hidden or set(names) & set("[*?{"):
         return fix
     kinds = {action.kind for action in fix.actions}
+    if kinds & set(ON_SCRIPT):
+        return fix._replace(command="\n".join(as_diff(fix.actions)), language="diff")
     from_r = snapshot.session or Do.R in kinds or (snapshot.log and snapshot.log.from_r)
     in_r = from_r and fix.when != When.LAUNCH and Do.SHELL not in kinds
     lines = r_lines(fix, snapshot) if in_r else _shell_lines(_as_typed(fix, snapshot), snapshot)

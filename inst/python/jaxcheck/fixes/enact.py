@@ -2,20 +2,36 @@
 
 from __future__ import annotations
 
+from jaxcheck.frameworks.keras.choice import meant_backend
 from jaxcheck.frameworks.table import FRAMEWORKS
-from jaxcheck.model.fix import ON_VARIABLES, Do, Fix, When
+from jaxcheck.model.fix import ON_SCRIPT, ON_VARIABLES, Do, Fix, When
 from jaxcheck.model.kinds import Discovery
+from jaxcheck.model.locking import following
 from jaxcheck.model.opening import after_restart, read_opening
+from jaxcheck.model.script import Act
 from jaxcheck.model.subject import Subject, changed
 
-_ENACTABLE = (Do.SET, Do.UNSET, Do.UNLOAD, Do.OPENING, Do.PRELOAD, Do.R, Do.RESTART)
+from .script_edits import edited
+
+_ENACTABLE = (Do.SET, Do.UNSET, Do.UNLOAD, Do.OPENING, Do.PRELOAD, Do.R, Do.RESTART, *ON_SCRIPT)
+
+
+def _chooses(variable: str) -> bool:
+    return variable.startswith(("RETICULATE_", "UV_")) or variable.endswith("_PYTHON")
 
 
 def can_try(fix: Fix, subject: Subject) -> bool:
     """Not what installs anything, nor what makes reticulate choose afresh."""
     for action in fix.actions:
-        chooses = action.name.startswith(("RETICULATE_", "UV_")) or action.name.endswith("_PYTHON")
-        if action.kind not in _ENACTABLE or (chooses and action.values in ((), ("managed",))):
+        if action.kind in ON_SCRIPT:
+            act, _, name = action.values[:3]
+            is_managed = subject.session and subject.session.managed
+            asks = act in (Act.BACKEND, Act.REQUIRE) or name == "KERAS_BACKEND"
+            if act == Act.PYTHON or _chooses(name) or (asks and is_managed):
+                return False
+        elif action.kind not in _ENACTABLE or (
+            _chooses(action.name) and action.values in ((), ("managed",))
+        ):
             return False
         if action.kind == Do.R:
             selects_backend = read_opening(action.values).backend
@@ -29,6 +45,11 @@ def can_try(fix: Fix, subject: Subject) -> bool:
 
 def backend_selected(fix: Fix) -> str | None:
     for action in fix.actions:
+        if action.kind in (Do.BEFORE, Do.AFTER):
+            act, _, name, *value = action.values
+            return (
+                meant_backend(value[0]) if act == Act.BACKEND or name == "KERAS_BACKEND" else None
+            )
         if action.kind == Do.R:
             return read_opening(action.values).backend
         if action.kind == Do.SET and action.name == "KERAS_BACKEND":
@@ -54,7 +75,8 @@ def enact(fix: Fix, subject: Subject) -> Subject:
             subject = subject._replace(late_changes={**subject.late_changes, **change})
         elif action.kind in ON_VARIABLES:
             subject = _with_variable(subject, change, relaunch=fix.when == When.LAUNCH)
-    return subject
+    edits = [action for action in fix.actions if action.kind in ON_SCRIPT]
+    return following(subject, edited(subject.script, edits)) if subject.script else subject
 
 
 def _restarted(subject: Subject) -> Subject:

@@ -13,6 +13,7 @@ from jaxcheck.records.cause import Cause
 from jaxcheck.records.messages import Guess, Mention, Proof
 
 _OF_R = [f"r.causes.{n}" for n in ("embedding", "choice", "managed", "packages", "too_late")]
+_OF_SCRIPTS = [f"scripts.{name}" for name in ("order", "needs", "running")]
 _SHARED = [
     *(f"frameworks.common.{name}" for name in ("interpreter", "systems", "packages", "settings")),
     *(f"cuda.causes.{name}" for name in ("obstacles", "clusters", "containers", "libcuda")),
@@ -22,7 +23,7 @@ _SHARED = [
 ]
 _LAST = [f"frameworks.common.{name}" for name in ("two_frameworks", "failures", "noise")]
 _OWN = {f.name: [f"frameworks.{f.name}.{name}" for name in f.causes] for f in FRAMEWORKS.values()}
-_MODULES = [*_OF_R, *_SHARED, *itertools.chain(*_OWN.values()), *_LAST]
+_MODULES = [*_OF_SCRIPTS, *_OF_R, *_SHARED, *itertools.chain(*_OWN.values()), *_LAST]
 
 
 @functools.cache
@@ -43,8 +44,9 @@ def _records(modules: Iterable[str]) -> list[Cause]:
 
 
 @functools.cache
-def records_for(backend: str, in_r: bool) -> list[Cause]:
-    return _records((*(_OF_R if in_r else ()), *_SHARED, *_OWN[backend], *_LAST))
+def records_for(backend: str, in_r: bool, with_script: bool) -> list[Cause]:
+    own = (*(_OF_SCRIPTS if with_script else ()), *(_OF_R if in_r else ()))
+    return _records((*own, *_SHARED, *_OWN[backend], *_LAST))
 
 
 @functools.cache

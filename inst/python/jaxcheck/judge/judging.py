@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.table import case_of
-from jaxcheck.model.kinds import Severity, Stage
+from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.report import Report, status_of
 from jaxcheck.model.snapshot import Gap, Snapshot
 from jaxcheck.model.steps import Step
@@ -51,7 +51,8 @@ def weigh(snapshot: Snapshot) -> Judgement:
             obstacles = [*unchecked, *dormant]
         elif case.options.expect == "auto":
             standing = in_order((*_as_notes(dormant, standing), *standing))
-    device = device_of(case, obstacles)
+    unsettled = any(found.unsettles for found in standing)
+    device = Device.UNKNOWN if unsettled else device_of(case, obstacles)
     standing = [
         h if h.doubt > 0 else h._replace(fixes=with_request(h.title, h.fixes, case.host))
         for h in standing
@@ -67,7 +68,7 @@ def _run_tests(case: Case, for_gpu: bool) -> tuple[list[Hypothesis], list[Gap]]:
     """A test that fails costs only its own stage."""
     found: list[Hypothesis] = []
     gaps = []
-    for cause in records_for(case.backend, case.session is not None):
+    for cause in records_for(case.backend, bool(case.session), bool(case.snapshot.script)):
         try:
             test = cause.test_for_gpu if for_gpu else cause.test
             found += [hypothesis.worded(case) for hypothesis in test(case)]

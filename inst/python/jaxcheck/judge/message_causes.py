@@ -7,15 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.common.failures import UnexplainedError
 from jaxcheck.model.kinds import Device, Severity, Stage
-from jaxcheck.model.snapshot import Failure, Message
+from jaxcheck.model.script import Message
+from jaxcheck.model.snapshot import Failure
 from jaxcheck.model.steps import FROM_BACKEND, Step
-from jaxcheck.records.cause import Basis, Cause, Hypothesis
+from jaxcheck.records.cause import AFTER_CAUSES, Basis, Cause, Hypothesis
 from jaxcheck.records.matching import find_messages
 from jaxcheck.records.messages import LAST_RESORT, Mention, Said, Vague
 
 from .catalog import causes_of, known_messages
-
-_LATER = 100  # a doubt that sorts after every cause of a message
 
 
 def bearing_on(backend: str, messages: Iterable[Message]) -> list[Said]:
@@ -31,6 +30,11 @@ def said_in_text(case: Case) -> list[Said]:
 def said_in_test_run(case: Case) -> list[Said]:
     found = find_messages(case.output.splitlines(), known_messages().values())
     return bearing_on(case.backend, found)
+
+
+def said_in_whole_run(case: Case) -> list[Said]:
+    run = case.snapshot.script.run if case.snapshot.script else None
+    return bearing_on(case.backend, run.messages if run else ())
 
 
 def device_shown(said: Sequence[Said]) -> Device | None:
@@ -63,7 +67,7 @@ def weigh_facts(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
             return None
         if other_trouble:
             return found._replace(
-                severity=Severity.WARNING if on_cpu else Severity.NOTE, doubt=_LATER
+                severity=Severity.WARNING if on_cpu else Severity.NOTE, doubt=AFTER_CAUSES
             )
         if cause.of_system and not case.log.mentions_gpu:
             return found._replace(severity=Severity.WARNING, title=f"Possibly: {found.title}")
@@ -116,12 +120,15 @@ def _from_vague(case: Case, said: Sequence[Said]) -> list[Hypothesis]:
         return [*found, unexplained]
     return [
         unexplained,
-        *(h._replace(severity=Severity.WARNING, doubt=h.doubt + _LATER) for h in found),
+        *(h._replace(severity=Severity.WARNING, doubt=h.doubt + AFTER_CAUSES) for h in found),
     ]
 
 
 def _is_proof(case: Case, said: Said, cause: Cause) -> bool:
     """In a rehearsal the facts have settled every guess."""
+    if said in said_in_whole_run(case):  # but no rehearsal runs out of memory
+        is_open = cause.stage == Stage.MEMORY and not said.known.vague
+        return said.known.severity == Severity.ERROR and (is_open or not said.is_guess)
     # Any package may print what, before Python has started, only reticulate could.
     early = case.failure and case.failure.name in (Step.OPENING, Step.PYTHON)
     fits = cause.stage != Stage.SESSION or (

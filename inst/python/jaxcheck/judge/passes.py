@@ -17,6 +17,7 @@ from .message_causes import (
     from_messages,
     said_in_test_run,
     said_in_text,
+    said_in_whole_run,
     weigh_facts,
     with_quotes,
 )
@@ -105,7 +106,7 @@ def read_messages(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
     """Add the causes that only a message names: of a pasted text, or of an unexplained failure."""
     failures = (found for found in hypotheses if found.basis is Basis.SYMPTOM)
     unexplained = [found for found in failures if not _cause_of(case, found, hypotheses)]
-    said = said_in_text(case)
+    said = said_in_text(case) + said_in_whole_run(case)
     # After wrong numbers or a hang, whatever was printed before is no explanation.
     if unexplained and not _is_mute(case):
         said += said_in_test_run(case)

@@ -10,7 +10,7 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.memory import bar, budgets
 from jaxcheck.cuda.needs import Packaging
 from jaxcheck.frameworks.keras.choice import backend_of, uses_keras
-from jaxcheck.model.kinds import Route, Severity, Stage, State, Takes
+from jaxcheck.model.kinds import Outcome, Route, Severity, Stage, State, Takes
 from jaxcheck.model.report import StageState
 from jaxcheck.model.snapshot import Gap
 from jaxcheck.model.steps import OPERATIONS, Step
@@ -72,8 +72,18 @@ def state_of(case: Case, stage: Stage) -> Line:
 
 def _session(case: Case) -> Line:
     session, locks = case.session, case.locks
+    script = case.snapshot.script
+    ran = (
+        ["the script runs to its end"]
+        if script and script.run and script.run.outcome == Outcome.PASSED
+        else []
+    )
     if session is None:
-        return _skipped("not run from R")
+        return (
+            _passed("; ".join(ran) or "the script's lines are in order")
+            if script
+            else _skipped("not run from R")
+        )
     parts = [f"R {session.r_version}, reticulate {session.reticulate}"]
     variable = case.variable(session.chooser_variable)
     places = [f" ({place(o)})" for o in variable.origins if o.path] if variable else []
@@ -88,7 +98,8 @@ def _session(case: Case) -> Line:
         parts.append(f"settled until R restarts: {listed(['Python', *filter(closed.get, closed)])}")
     else:
         parts.append("Python has not started yet")
-    if session.opening:
+    parts += ran
+    if session.opening and not (script and session.own_opening):
         parts.append(f"checked as if you had run {opening_of(session)}"[:160])
     if session.not_copied:
         return _unchecked(f"could not copy {listed(session.not_copied)}", parts)
@@ -238,7 +249,9 @@ def _compute(case: Case) -> Line:
 def _keras(case: Case) -> Line:
     version = case.installed.version("keras")
     if not case.options.keras:
-        return _skipped("left out, as you asked")
+        return _skipped(
+            "not used by the script" if case.snapshot.script else "left out, as you asked"
+        )
     if case.snapshot.installation is None:
         return NOT_REACHED
     if not uses_keras(case):

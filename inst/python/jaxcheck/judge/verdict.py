@@ -86,6 +86,8 @@ def summary_of(case: Case, findings: Sequence[Hypothesis], device: Device) -> st
         return _summary_of_text(case, case.snapshot.log, findings, device)
     if name := unjudged_backend(case):
         return f"Keras is set to {quoted(name)}, a backend that jaxcheck cannot judge."
+    if any(finding.unsettles for finding in findings):
+        return "jaxcheck could not tell where this script will run."
     examined = case.python and case.python.search_path
     if is_given(case) and examined and not (case.version or case.finds(case.backend)):
         return f"Keras is set to {case.label}, which is not installed."

@@ -15,11 +15,11 @@ from jaxcheck.model.codec import map_text
 from jaxcheck.model.kinds import Device, Severity
 from jaxcheck.model.options import Options
 from jaxcheck.model.redaction import without_credentials, without_values
+from jaxcheck.model.script import Message
 from jaxcheck.model.snapshot import (
     CudaInit,
     Driver,
     Log,
-    Message,
     Quote,
     Smi,
     Snapshot,

@@ -65,6 +65,7 @@ class About(NamedTuple):
     stage: Stage | None = None  # for a cause that can arise in any
 
 
+AFTER_CAUSES = 100  # a doubt that sorts after every cause of a message
 Slots = Mapping[str, str]
 Fixes = Iterable[Fix]
 _DEFINED = itertools.count()
@@ -187,6 +188,7 @@ class Hypothesis(NamedTuple):
     fixes: tuple[Fix, ...] = ()
     doubt: int = 0  # lower comes first; of the causes that a message allows, 1 is the likeliest
     exclusive: bool = False  # of those that are, only the first stands
+    unsettles: bool = False  # the device cannot be told because of it
 
     @property
     def id(self) -> str:

@@ -8,7 +8,7 @@ import itertools
 import re
 from collections.abc import Iterable, Sequence
 
-from jaxcheck.model.snapshot import Message
+from jaxcheck.model.script import Message
 
 from .messages import Mention
 

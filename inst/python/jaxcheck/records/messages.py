@@ -11,7 +11,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from jaxcheck.model.kinds import Device, Severity
-from jaxcheck.model.snapshot import Message
+from jaxcheck.model.script import Message
 
 from .checks import Check
 from .facts import Facts

@@ -6,9 +6,10 @@ import re
 from collections.abc import Sequence
 
 from jaxcheck.model.backends import backend_in
-from jaxcheck.model.fix import Action, Do, Fix, Goal, When
+from jaxcheck.model.fix import ON_SCRIPT, Action, Do, Fix, Goal, When
 from jaxcheck.model.kinds import Setter
 from jaxcheck.model.quoting import r_string, r_vector
+from jaxcheck.model.script import Act
 from jaxcheck.model.shells import SHELLS
 from jaxcheck.model.snapshot import Host, Origin, Package
 from jaxcheck.model.subject import LOADER_VARIABLES
@@ -17,6 +18,7 @@ from jaxcheck.system.origins.statements import by_line, rewritten
 
 from .facts import Facts
 from .modules import unloading
+from .script_edits import add_after, selecting_backend, setting_variable
 from .wording import blamed, listed, past_renv, place
 
 
@@ -35,7 +37,8 @@ def r_fix(case: Facts, summary: str, *lines: str, open_to_python: bool = False) 
 def use_python(case: Facts, path: str, summary: str) -> Fix:
     """RETICULATE_PYTHON outranks every other way of choosing, but keras3 copies two over it."""
     fix = variable_fix(case, "RETICULATE_PYTHON", path, summary)
-    copied = [n for n in ("KERAS_PYTHON", "TENSORFLOW_PYTHON") if case.value(n) and fix.actions]
+    sets = fix.actions and fix.actions[0].kind not in ON_SCRIPT
+    copied = [n for n in ("KERAS_PYTHON", "TENSORFLOW_PYTHON") if case.value(n) and sets]
     return fix._replace(actions=(*fix.actions, *(Action(Do.SET, n, (path,)) for n in copied)))
 
 
@@ -43,7 +46,7 @@ def change_variable(case: Facts, name: str, value: str | None, summary: str) -> 
     """Set or unset a variable from now on, then correct the line that set it."""
     fix = variable_fix(case, name, value, summary)
     origins = _origins(case, name)
-    if not fix.actions:
+    if not fix.actions or fix.actions[0].kind in ON_SCRIPT:
         return (fix,)
     return fix, *_lasting(case, origins, Goal(name, value)), *unloading(case, origins)[:1]
 
@@ -62,6 +65,13 @@ def variable_fix(case: Facts, name: str, value: str | None, summary: str) -> Fix
         return Fix(summary, (action,), When.LAUNCH)
     when = When.RESTART if _is_locked(case, name) else When.NOW
     origin = set_by_code(case, name)
+    if script := case.snapshot.script:
+        selecting = selecting_backend(script) if origin and origin.kind == Setter.KERAS3 else None
+        if selecting:
+            why = "keras3 sets it as it selects a backend, so this must come after that."
+            return add_after(f"{summary} {why}", selecting, Act.SET, name, value)
+        if edit := setting_variable(script, name, value, summary):
+            return edit
     if any(other.kind == Setter.RENV for other in _origins(case, name)):
         summary += f" {past_renv(case, value)}"
     if origin is None:

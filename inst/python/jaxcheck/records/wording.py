@@ -96,7 +96,7 @@ def blamed(case: Facts, name: str, effect: str = "") -> tuple[str, ...]:
 
 def _origin_line(case: Facts, origin: Origin, also: bool) -> str:
     verb = "Probably set" if not origin.certain else "Also set" if also else "Set"
-    if origin.kind == Setter.FILE:
+    if origin.kind == Setter.FILE or (origin.kind == Setter.OPENING and origin.path):
         return f"{verb} at {place(origin)}"
     if origin.kind == Setter.MODULE:
         loaded = f", which is loaded at {origin.loaded_at}" if origin.loaded_at else ""

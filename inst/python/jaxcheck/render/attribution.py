@@ -12,7 +12,13 @@ _PASTED = "This comes from a pasted report. Its commands are left out, and the a
 
 
 def provenance(report: Report) -> list[str]:
-    return [_PASTED if report.from_file == Source.PASTED else _SAVED] if report.from_file else []
+    lines = [_PASTED if report.from_file == Source.PASTED else _SAVED] if report.from_file else []
+    if script := report.snapshot.script:
+        start = f", from line {script.first_line} on" if script.first_line > 1 else ""
+        lines.append(
+            f"This comes from {'running' if script.run else 'reading'} {script.path}{start}."
+        )
+    return lines
 
 
 def _whose(finding: Finding) -> str:

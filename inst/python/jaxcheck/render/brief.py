@@ -63,7 +63,7 @@ def _folded(report: Report, stages: Sequence[StageState]) -> Iterator[Piece]:
             row = Row(f"{word}: {', '.join(names)}", 2, 4, status)
             yield Piece([row], Rank.PASSED if status == "passed" else Rank.STAGES)
     session = report.snapshot.session
-    if session and session.opening:
+    if session and session.opening and not (session.own_opening and report.snapshot.script):
         code = "your setup code" if session.own_opening else opening_of(session)
         yield Piece([Row(f"Checked as if you had run {code}", 2, 4)], Rank.PREMISE, True)
 

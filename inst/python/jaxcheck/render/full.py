@@ -51,7 +51,7 @@ def heading(finding: Finding) -> Row:
 def stages_shown(report: Report) -> tuple[StageState, ...]:
     if report.snapshot.log:  # of a pasted text, the stages would say nothing more
         return ()
-    return report.stages if report.snapshot.session else report.stages[1:]
+    return report.stages if report.snapshot.session or report.snapshot.script else report.stages[1:]
 
 
 def stage_table(stages: tuple[StageState, ...]) -> Iterator[Row]:

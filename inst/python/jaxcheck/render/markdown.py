@@ -78,7 +78,7 @@ def _folded(title: str, body: str) -> str:
 def render(report: Report) -> str:
     host = report.snapshot.host
     report = map_text(attributed(report), lambda text: anonymous(text, host))
-    parts = [f"**{_inline(report.summary)}**", *provenance(report)]
+    parts = [f"**{_inline(report.summary)}**", *map(_inline, provenance(report))]
     if report.others:
         parts.append("\n".join(f"- **{b.name}**: {_inline(b.summary)}" for b in report.backends))
     if report.choice:

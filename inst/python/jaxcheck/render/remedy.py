@@ -82,6 +82,8 @@ def where_to_paste(report: Report, fix: Fix) -> str:
     session = report.snapshot.session
     if fix.when == When.LAUNCH and session and session.front_end == "rstudio-server":
         return "In a terminal, it would be:"  # no terminal starts that R
+    if fix.language == "diff":
+        return "Change your script like this:"
     if fix.language == "python":
         return "Put this in your script, after its imports:"
     if any(action.kind == Do.OPENING for action in fix.actions):

@@ -13,7 +13,7 @@ from jaxcheck.judge.catalog import known_messages, record_for
 from jaxcheck.judge.judging import judge
 from jaxcheck.model.backends import BACKENDS
 from jaxcheck.model.codec import decode
-from jaxcheck.model.fix import ON_PACKAGES, Action, Do, Fix, When
+from jaxcheck.model.fix import ON_PACKAGES, ON_SCRIPT, Action, Do, Fix, When
 from jaxcheck.model.kinds import Device, Source, Status
 from jaxcheck.model.redaction import HIDDEN
 from jaxcheck.model.report import (
@@ -139,6 +139,8 @@ class _Commands:
     def _is_data(self, action: Action) -> bool:
         if action.kind in (Do.SHELL, Do.R):
             return action in self.ours or all(map(_OUR_R.fullmatch, action.values))
+        if action.kind in ON_SCRIPT:  # its code is spelt afresh from these values
+            return action in self.ours
         installs = action.kind in (*ON_PACKAGES, Do.BUILD)
         known = (_OUR_PACKAGES.fullmatch(value) for value in action.values if installs)
         return action in self.ours or (

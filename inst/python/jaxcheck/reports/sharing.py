@@ -9,9 +9,22 @@ from jaxcheck.model.codec import map_text
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.redaction import HIDDEN, SHORTEST_SECRET, shown_code, without_credentials
 from jaxcheck.model.report import Report
-from jaxcheck.model.variables import is_secret
+from jaxcheck.model.script import Act, Line, Script
+from jaxcheck.model.variables import is_secret, is_understood
 
 OWN_LINE = "# A line of your own setup goes here."
+
+
+def _without_values(script: Script) -> Script:
+    """A script holds keys, so only the settings that are judged keep their values."""
+
+    def shared(line: Line) -> Line:
+        is_private = line.act == Act.OPTION or (
+            line.act == Act.SET and not is_understood(line.name)
+        )
+        return line._replace(code="", value=HIDDEN if is_private and line.value else line.value)
+
+    return script._replace(lines=tuple(map(shared, script.lines)))
 
 
 def for_sharing(report: Report, env: Mapping[str, str]) -> Report:
@@ -43,6 +56,7 @@ def for_sharing(report: Report, env: Mapping[str, str]) -> Report:
         return fix._replace(command=command or None)
 
     snapshot = snapshot._replace(
+        script=snapshot.script and _without_values(snapshot.script),
         setup=snapshot.setup and shown_code(snapshot.setup),
         session=session and session._replace(opening=tuple(map(shown_code, opening))),
     )

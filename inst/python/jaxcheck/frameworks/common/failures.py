@@ -10,7 +10,7 @@ from jaxcheck.model.steps import OPERATIONS, WITH_KERAS, Step
 from jaxcheck.records.cause import About, At, Basis, Cause, Fixes, Found, Hypothesis, Slots
 from jaxcheck.records.messages import Guess, Vague
 from jaxcheck.records.remedies import change_variable, drop_entry, longer_wait, shell_fix
-from jaxcheck.records.wording import blamed, listed, opening_of, quoted, who_set
+from jaxcheck.records.wording import Key, blamed, listed, opening_of, quoted, who_set
 
 from .test_run import ask_for_help, crash, describe_step, last_words, ruled_out
 
@@ -63,6 +63,8 @@ class StepFailed(Cause):
             return
         doing, title = describe_step(case, failure.name), None
         parts: list[str | Fix] = [*crash(case), *last_words(case)]
+        if case.rehearsal and case.rehearsal.place:
+            parts.append(Key(f"The script was at {case.rehearsal.place}."))
         if failure.outcome == Outcome.WRONG:
             title = f"{case.label} gives wrong numbers for {doing}"
             parts = [f"Compared with NumPy's result, {failure.detail}."]
@@ -101,8 +103,14 @@ class SetupFailed(StepFailed, id="setup-failed", at=At.SESSION):
             and not (case.python and case.python.failure)
         ):
             title = f"The script's first lines fail: {opening_of(session)}"[:120]
-            title = title if session.opening else "A copy of this R session could not be started"
-            fix = Fix(f"{self.advice} To leave keras3 out: diagnose(keras = FALSE)")
+            title = "One of the script's set-up lines fails" if case.snapshot.script else title
+            title = (
+                title
+                if session.opening or case.snapshot.script
+                else "A copy of this R session could not be started"
+            )
+            leave = "" if case.snapshot.script else " To leave keras3 out: diagnose(keras = FALSE)"
+            fix = Fix(self.advice + leave)
             said = session.discovery_output.splitlines()[-8:]
             found = self.found(*said, fix, breaks=(), device=Device.UNKNOWN, title=title)
             yield found._replace(basis=Basis.FACTS)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from jaxcheck.cuda.case import Case
-from jaxcheck.model.fix import Action, Do, Fix
+from jaxcheck.model.fix import ON_SCRIPT, Action, Do, Fix
 from jaxcheck.model.snapshot import Variable
 from jaxcheck.model.variables import ALLOCATOR, FRACTION, NEW_FRACTION, PREALLOCATE
 from jaxcheck.model.versions import older
@@ -63,6 +63,6 @@ def raise_share(case: Case, share: float, total: int) -> Sequence[str | Fix]:
     fix, *lasting = change_variable(case, name, f"{share:g}", summary)
     # keras3 may set the fraction as it selects JAX, which would undo a change made before.
     with_keras3 = case.session and "keras3" in case.session.packages_loaded
-    if with_keras3 and fix.actions and fix.actions[0].kind != Do.OPENING:
+    if with_keras3 and fix.actions and fix.actions[0].kind not in (Do.OPENING, *ON_SCRIPT):
         fix = fix._replace(actions=(Action(Do.OPENING), *fix.actions))
     return (*who, fix, *lasting)

@@ -7,10 +7,12 @@ from typing import NamedTuple
 from jaxcheck.model.backends import BACKENDS, LABELS
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.opening import Opening, read_opening
+from jaxcheck.model.script import Act
 from jaxcheck.model.variables import tidied
 from jaxcheck.model.versions import at_least
 from jaxcheck.records.facts import Facts
 from jaxcheck.records.remedies import change_variable, r_fix
+from jaxcheck.records.script_edits import choosing_backend
 from jaxcheck.records.wording import quoted, setting, who_set
 
 from .tables import KERAS_BACKENDS
@@ -83,7 +85,11 @@ def select_backend(
     case: Facts, name: str, summary: str | None = None, gpu: bool | None = None
 ) -> tuple[Fix, ...]:
     summary = summary or f"Select {LABELS[name]} before the first Keras call."
-    if case.session and case.session.keras3:
+    script = case.snapshot.script
+    if script and not case.locks and (edit := choosing_backend(script, name, gpu, summary)):
+        return (edit,)
+    in_python = script and not script.loads("keras3") and script.doing(Act.IMPORT)
+    if case.session and case.session.keras3 and not in_python:
         unset = 'Sys.unsetenv("KERAS_BACKEND")'
         invalid = backend_of(case).name not in KERAS_BACKENDS and not keras3_is_loaded(case)
         lines = (*([unset] if invalid else []), *Opening(backend=name, gpu=gpu).lines())

@@ -15,10 +15,10 @@ from jaxcheck.cuda.chooser import (
 )
 from jaxcheck.cuda.drivers import driver_fix
 from jaxcheck.cuda.releases import MAJORS
+from jaxcheck.frameworks.keras.choice import select_backend
 from jaxcheck.model.backends import CPU_ONLY, backend_in
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.kinds import Device, Discovery, Severity
-from jaxcheck.model.opening import Opening
 from jaxcheck.model.quoting import r_string, r_vector
 from jaxcheck.model.requirements import parse
 from jaxcheck.model.snapshot import Conflict, Session
@@ -78,12 +78,11 @@ class ManagedEnvCpuOnly(InSession, id="managed-env-cpu-only"):
                 holds, install_build(case, "Ask for the CUDA build.", best_major(case))
             )
             return
-        opening = Opening(backend=case.backend, gpu=True).lines()
         yield self.found(
             holds,
             "keras3 asks for that when it sees no GPU, as in `docker build` or on a login node.",
             "On a machine with a GPU it asks for another environment, and downloads that one.",
-            r_fix(case, "Tell keras3 that there will be a GPU.", *opening),
+            *select_backend(case, case.backend, "Tell keras3 that there will be a GPU.", gpu=True),
         )
 
 
@@ -138,6 +137,7 @@ class ManagedEnvNotBuilt(InSession, id="managed-env-not-built"):
         if session.discovery != Discovery.NOT_BUILT:
             return
         named = f', backend = "{case.backend}"' if case.options.backend == case.backend else ""
+        named += f", script = {r_string(script.path)}" if (script := case.snapshot.script) else ""
         lines, asked = [f"jaxcheck::diagnose(install = TRUE{named})"], _asked_for(case)
         wanted = listed(session.requirements, 20) or "nothing"
         evidence = [f"reticulate will build it at first use, from: {wanted}."]

@@ -9,7 +9,7 @@ from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.keras.choice import select_backend
 from jaxcheck.frameworks.tensorflow.tables import LEGACY_KERAS_ON
 from jaxcheck.model.backends import LABELS
-from jaxcheck.model.fix import Fix, When
+from jaxcheck.model.fix import Action, Do, Fix, When
 from jaxcheck.model.kinds import Device, Severity
 from jaxcheck.model.opening import selecting
 from jaxcheck.model.snapshot import Clash, Session
@@ -73,12 +73,22 @@ class KerasAndKeras3(InSession, id="keras-and-keras3"):
             yield self.found(f"They register the same methods. {effect}", fix)
 
 
+def keeping_keras_2(case: Case) -> Fix:
+    """Its requirements have no solution on Python 3.13."""
+    version = 'reticulate::py_require(python_version = "3.12")'
+    summary = "To keep the code as it is, use the R package keras, 2.16 or later, and not keras3."
+    if case.session and case.python and not case.session.managed:
+        summary += " This Python needs tf-keras then, or leave the choice to reticulate."
+    lines = ("library(keras)", "py_require_legacy_keras()", version)
+    return Fix(f"{summary} Begin with these lines.", (Action(Do.R, values=lines),), When.RESTART)
+
+
 class RKerasOutdated(InSession, id="r-keras-outdated"):
     title = "The old R package keras needs Keras 2, and this Python has Keras {version:3}"
     meaning = """The R package keras was written for Keras 2, and this Python has Keras 3. Its
     successor, keras3, is another package."""
-    advice = """Run `install.packages("keras3")`, restart R, and load keras3 in place of keras. To
-    keep old code, install tf-keras and set TF_USE_LEGACY_KERAS=1."""
+    advice = """To keep old code, call py_require_legacy_keras(), which keras has from 2.16. Or load
+    keras3 in its place, after diagnose(script = ) has listed the lines that need changes."""
     hides = ("legacy-keras-missing",)
     check = see_r_package("keras")
     also_from = {"two-keras": 2}
@@ -102,10 +112,9 @@ class RKerasOutdated(InSession, id="r-keras-outdated"):
             yield self.found(f"Models then fail, {effect}", version=version)
 
     def remedy(self, case: Case, slots: Slots) -> Fixes:
-        yield Fix(
-            "Restart R, and write library(keras3) in place of library(keras).", when=When.RESTART
-        )
-        yield Fix(f"To keep old code, install tf-keras, and set {LEGACY_KERAS}=1 before loading.")
+        yield keeping_keras_2(case)
+        switch = "Load keras3 in place of keras. Much old code then needs changes, which"
+        yield Fix(f"{switch} diagnose(script = ) lists.", when=When.RESTART)
 
 
 class RLibraryClash(InSession, id="r-library-clash"):
