@@ -21,6 +21,14 @@ step <- function(name, work) {
   note(end = name, outcome = "passed", detail = "")
 }
 
+# A line of the script. Its failure does not end the rehearsal.
+follow <- function(line) {
+  note(facts = list(place = line$place))
+  tryCatch(run_line(line$code), error = function(error) {
+    if (!line$optional) note(line_error = conditionMessage(error))
+  })
+}
+
 note_variables <- function() {
   env <- all_variables()
   note(facts = list(opened_env = env[validUTF8(unlist(env))]))
@@ -47,6 +55,8 @@ step("opening", {
     reticulate.python.beforeInitialized = before_python,
     reticulate.python.afterInitialized = after_python
   )
+  for (line in plan$early_lines) follow(line)
+  note(facts = list(place = ""))
   run_opening(plan$opening)
   set_variables(plan$late_changes)
   # keras3 imports Keras along with JAX or torch. Where there is none, that must not count against
@@ -65,4 +75,8 @@ step("python", {
     stop("reticulate could not use ", plan$python, ", and took ", started, " instead")
   }
 })
+for (line in plan$lines) {
+  if (line$language == "r") state$rehearsal$begin("setup")
+  if (line$language == "r") follow(line) else state$rehearsal$follow(line)
+}
 state$rehearsal$finish()

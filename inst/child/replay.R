@@ -51,7 +51,7 @@ matrix_would_load <- function(folder) {
 # The user's own opening lines could need anything.
 replay_session <- function(session, folder) {
   options(c(session$options, warn = 1))
-  can_skip <- !session$own_opening && matrix_would_load(folder)
+  can_skip <- !session$runs_code && matrix_would_load(folder)
   if (can_skip) load_without_matrix("reticulate") else loadNamespace("reticulate")
   # With this, reticulate requires ipykernel. Had it seen it on loading, it would call Positron.
   if (identical(session$front_end, "positron")) assign(".ps.ark.version", NULL, globalenv())
@@ -76,6 +76,19 @@ forbid_downloads <- function() {
   options(download.file.method = "forbidden by jaxcheck", reticulate.conda.autoclone = FALSE)
 }
 
+# No line may lift the ban on downloads.
+run_line <- function(code) {
+  is_banned <- identical(getOption("download.file.method"), "forbidden by jaxcheck")
+  if (is_banned) on.exit(forbid_downloads())
+  suppressPackageStartupMessages(eval(parse(text = code), globalenv()))
+}
+
+# A script's lines are named by their places.
 run_opening <- function(lines) {
-  for (line in lines) suppressPackageStartupMessages(eval(parse(text = line), globalenv()))
+  for (i in seq_along(lines)) {
+    place <- c(names(lines)[i], "")[1]
+    withCallingHandlers(run_line(lines[[i]]), error = function(error) {
+      if (nzchar(place)) stop(place, ": ", conditionMessage(error), call. = FALSE)
+    })
+  }
 }

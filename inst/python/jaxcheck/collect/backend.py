@@ -6,10 +6,21 @@ from jaxcheck.frameworks.keras.choice import meant_backend
 from jaxcheck.frameworks.keras.settings_file import collect_keras_file
 from jaxcheck.model.backends import BACKENDS, KERAS_DEFAULT, PREFERRED, backend_in
 from jaxcheck.model.opening import Opening, imports_in, read_opening
+from jaxcheck.model.script import Act
 from jaxcheck.model.snapshot import Session, Snapshot
 from jaxcheck.model.subject import Subject
 from jaxcheck.model.versions import at_least
 from jaxcheck.r.tables import KERAS3_SELECTS_FROM, keras3_is_known
+
+
+def leaves_out_keras(subject: Subject) -> bool:
+    """The script imports a framework, and uses no Keras."""
+    session = subject.session or Session()
+    if subject.script is None or (subject.session and not session.own_opening):
+        return False
+    loaded = {*session.packages_loaded, *(line.name for line in subject.script.doing(Act.LOAD))}
+    imported = set(_imported(subject, session))
+    return bool(imported) and not {"keras", "keras3"} & (loaded | imported)
 
 
 def backend_to_check(subject: Subject, snapshot: Snapshot) -> str:

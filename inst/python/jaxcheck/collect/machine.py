@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -27,7 +28,7 @@ from jaxcheck.model.snapshot import (
     Variable,
 )
 from jaxcheck.model.steps import Step
-from jaxcheck.model.subject import Subject
+from jaxcheck.model.subject import Subject, changed
 from jaxcheck.r.tables import keras3_is_known
 from jaxcheck.system import loader as glibc
 from jaxcheck.system.children import Background, Children
@@ -35,8 +36,14 @@ from jaxcheck.system.host import collect_host
 from jaxcheck.system.interpreter import describe_python, folder_of
 from jaxcheck.system.workspace import unfinished_in
 
-from .backend import backend_seen, backend_to_check, opened_for
-from .variables import Timeline, collect_variables, predicted_timeline, rehearsed_timeline
+from .backend import backend_seen, backend_to_check, leaves_out_keras, opened_for
+from .variables import (
+    Timeline,
+    collect_variables,
+    early_churn,
+    predicted_timeline,
+    rehearsed_timeline,
+)
 
 T = TypeVar("T")
 
@@ -49,6 +56,7 @@ def collect(
     backend: str | None = None,
 ) -> Snapshot:
     """About `backend`, or else about the one that the options lead to."""
+    options = options._replace(keras=options.keras and not leaves_out_keras(subject))
     snapshot = _Collection(subject, options, children, progress).run(backend)
     if backend is None and (seen := backend_seen(snapshot)) not in (None, snapshot.backend):
         return _Collection(subject, options, children, progress).run(seen)
@@ -68,6 +76,7 @@ class _Collection:
         self.children = children
         self.progress = progress
         self.snapshot = Snapshot(options, collect_host(subject), subject.session, subject.setup)
+        self.add(script=subject.script)
         self.gaps: list[Gap] = []
         self.resolver: Resolver | None = None
         self.loader = None
@@ -120,9 +129,8 @@ class _Collection:
     def interpreter(self) -> Mapping[str, str] | None:
         if self.subject.python is None:
             return None
-        python, env = describe_python(
-            self.subject.python, self.subject, self.options, self.children
-        )
+        subject = self.subject._replace(env=changed(self.subject.env, early_churn(self.subject)))
+        python, env = describe_python(self.subject.python, subject, self.options, self.children)
         self.add(python=python._replace(unfinished=unfinished_in(folder_of(python.path))))
         return env
 
@@ -165,6 +173,9 @@ class _Collection:
             return False
         if session and session.locks and session.locks.holds_gpu:
             return False  # a second process would compete with it
+        own = (os.path.join(python.search_path[0], f"{name}.py") for name in python.modules)
+        if snapshot.script and set(own) & set(python.modules.values()):
+            return False  # importing that would run a file of the user's, perhaps the script itself
         hung = driver and driver.init and driver.init.code is None
         return not hung and (session is None or session.discovery == Discovery.FOUND)
 
@@ -172,7 +183,9 @@ class _Collection:
         """The variables after them, where no table or rehearsal will tell."""
         snapshot, python = self.snapshot, self.snapshot.python
         session = snapshot.session or Session()
-        if session.own_opening or snapshot.setup:  # they may choose a backend that is installed
+        if (
+            session.own_opening or snapshot.setup
+        ) and not snapshot.script:  # they may choose a backend that is installed
             is_due = python and python.search_path and snapshot.backend not in python.modules
         else:
             is_due = session.opening and not (
@@ -182,7 +195,9 @@ class _Collection:
             return None
         from .rehearsal import aim_of, rehearse
 
-        subject = self.subject._replace(last_step=Step.SETUP if snapshot.setup else Step.OPENING)
+        subject = self.subject._replace(
+            last_step=Step.SETUP if snapshot.setup and not snapshot.script else Step.OPENING
+        )
         facts = rehearse(
             subject, self.options, aim_of(snapshot), self.children, self.progress
         ).facts

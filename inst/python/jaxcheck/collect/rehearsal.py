@@ -16,10 +16,14 @@ from jaxcheck.frameworks.table import case_of
 from jaxcheck.model.backends import LABELS
 from jaxcheck.model.encoding import text_of
 from jaxcheck.model.kinds import Outcome
+from jaxcheck.model.locking import framework_of
 from jaxcheck.model.options import Options
+from jaxcheck.model.progress import Progress
+from jaxcheck.model.script import Act, Line, spelt
 from jaxcheck.model.snapshot import Clash, Rehearsal, Snapshot, StepRun
 from jaxcheck.model.steps import Step
 from jaxcheck.model.subject import Subject
+from jaxcheck.model.variables import READ_BY_C
 from jaxcheck.system.children import Children, Mailbox, Result, describe_exit
 from jaxcheck.system.files import same_file
 from jaxcheck.system.loader import Loader
@@ -40,8 +44,6 @@ _DOING = {
     Step.DATA: "reading a batch of data",
     Step.HUB: "loading keras-hub",
 }
-
-Progress = Callable[[str], None]
 
 
 class Aim(NamedTuple):
@@ -86,16 +88,21 @@ def rehearse(
 ) -> Observed:
     scratch = new_file(children.scratch, "rehearsal")
     os.mkdir(scratch)
+    session = subject.session
     plan = {
         **aim._asdict(),
         "scratch": scratch,
         "journal": os.path.join(scratch, "journal"),
         "all_gpus": options.all_gpus,
         "last_step": subject.last_step,
-        "setup": subject.setup,
+        "setup": None if subject.script else subject.setup,
+        "has_script": subject.script is not None,
+        **_script_lines(subject, aim),
         "core": os.path.dirname(CORE),
         "python": subject.python,
-        "opening": subject.session.opening if subject.session else (),
+        "opening": session.opening
+        if session and not (subject.script and session.own_opening)
+        else (),
         "preload": subject.preload,
         "copy_libraries": subject.mapped if subject.python_env is None else (),
         "late_changes": dict(subject.late_changes),
@@ -123,8 +130,32 @@ def rehearse(
         imported=tuple(facts.get("imported", ())),
         keras_backend=facts.get("keras_backend"),
         forced_cpu=aim.force_cpu,
+        place=facts.get("place") or None,
+        line_errors={place: tail(censor(text), 4) for place, text in facts["line_errors"].items()},
     )
     return Observed(rehearsal, facts)
+
+
+def _script_lines(subject: Subject, aim: Aim) -> dict[str, list[dict[str, object]]]:
+    """Those that R runs before Python starts, and the rest."""
+    early, later = subject.script.split_at_python() if subject.script else ([], [])
+
+    def planned(line: Line, is_early: bool) -> dict[str, object]:
+        language, code = line.language, line.code
+        if line.act == Act.SET and line.name in READ_BY_C and not is_early:
+            language = "python"  # to the same effect, and there the probe sees it
+            code = f"import os; {spelt(line.act, language, line.name, line.value)}"
+        is_import = line.act == Act.IMPORT and framework_of(line) in (aim.backend, "keras")
+        fields = {"place": line.place, "optional": line.optional, "imports_backend": is_import}
+        return {**fields, "language": language, "code": code}
+
+    def is_due(line: Line) -> bool:
+        return bool(line.code) and (line.act != Act.IMPORT or line.module in aim.modules)
+
+    return {
+        "early_lines": [planned(line, True) for line in early if is_due(line)],
+        "lines": [planned(line, False) for line in later if is_due(line)],
+    }
 
 
 def find_clash(rehearsal: Rehearsal, loader: Loader) -> Clash | None:
@@ -177,11 +208,13 @@ class _Journal:
 
     def read(self, result: Result) -> tuple[tuple[StepRun, ...], dict[str, Any]]:
         steps: list[StepRun] = []
-        facts: dict[str, Any] = {}
+        facts: dict[str, Any] = {"line_errors": {}}
         unfinished: Step | None = Step.LAUNCH
         for event in self._events():
             facts.update(event.get("facts", {}))
-            if "start" in event:
+            if "line_error" in event:
+                facts["line_errors"][facts["place"]] = event["line_error"]
+            elif "start" in event:
                 unfinished = Step(event["start"])
             elif "end" in event:
                 steps.append(

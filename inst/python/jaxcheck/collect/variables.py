@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from jaxcheck.model.backends import KERAS_DEFAULT
 from jaxcheck.model.kinds import Setter
-from jaxcheck.model.opening import read_opening
+from jaxcheck.model.opening import Opening, read_opening
 from jaxcheck.model.redaction import HIDDEN, may_show
+from jaxcheck.model.script import Act, Line, variable_of
 from jaxcheck.model.snapshot import Origin, Snapshot, Variable
-from jaxcheck.model.subject import LOADER_VARIABLES, Subject, changed
-from jaxcheck.model.variables import PATH_LISTS, is_relevant
+from jaxcheck.model.subject import LOADER_VARIABLES, Changes, Subject, changed
+from jaxcheck.model.variables import PATH_LISTS, is_relevant, is_understood
 from jaxcheck.model.versions import at_least
 from jaxcheck.r.tables import KERAS3_SELECTS_FROM, keras3_sets_for_a_gpu
 from jaxcheck.system.files import is_own
@@ -43,7 +44,13 @@ def predicted_timeline(
     if subject.python_env is not None and session and session.locks:
         now = _carry(start, subject.python_env)
         return Timeline(subject, now, now, changed(now, session.locks.configured), {})
-    opened = _carry(start, seen) if seen else _after_keras3(start, snapshot)
+    opened: Env = _carry(start, seen) if seen else start
+    if script := subject.script:
+        early, later = script.split_at_python()
+        opened = _after_lines(opened, later if seen else [*early, *later], snapshot)
+        opened = changed(_carry(start, opened), early_churn(subject))
+    if not seen and not (script and session and session.own_opening):
+        opened = _after_keras3(opened, snapshot)
     opened = changed(opened, subject.late_changes)
     by_python = {n: v for n, v in _carry(start, python_env or start).items() if start.get(n) != v}
     return Timeline(subject, start, opened, {**opened, **by_python}, {})
@@ -52,7 +59,8 @@ def predicted_timeline(
 def rehearsed_timeline(predicted: Timeline, facts: Mapping[str, Any]) -> Timeline:
     if "final_env" not in facts or predicted.subject.python_env is not None:
         return predicted
-    opened = _carry(predicted.start, facts.get("opened_env", predicted.start))
+    start = changed(predicted.start, early_churn(predicted.subject))
+    opened = _carry(start, facts.get("opened_env", start))
     final = _carry(opened, facts["final_env"])
     setters = {name: (path, line) for name, (path, line) in facts["setters"].items()}
     # jax.config.update() has the effect of the variable, without setting it.
@@ -73,12 +81,31 @@ def _carry(before: Env, after: Env) -> dict[str, str]:
     return {**{n: v for n, v in after.items() if not n.startswith(_CHURN)}, **kept}
 
 
-def _after_keras3(env: Env, snapshot: Snapshot) -> Env:
+def early_churn(subject: Subject) -> Changes:
+    """What a script in R does to those variables before Python starts is a cause like any other."""
+    early = subject.script.split_at_python()[0] if subject.script else ()
+    return {n.name: n.value for n in early if n.act == Act.SET and n.name.startswith(_CHURN)}
+
+
+def _after_lines(env: Env, lines: Iterable[Line], snapshot: Snapshot) -> Env:
+    is_loaded = snapshot.session and "keras3" in snapshot.session.packages_loaded
+    for line in lines:
+        if line.act in (Act.SET, Act.CONFIGURE, Act.BACKEND):
+            env = changed(env, {variable_of(line): line.value})
+        if line.act == Act.BACKEND:
+            gpu = {"TRUE": True, "FALSE": False}.get(line.name)
+            env = _after_keras3(env, snapshot, Opening(True, line.value, gpu))
+        elif line.act == Act.LOAD and line.name == "keras3" and not is_loaded:
+            env, is_loaded = _after_keras3(env, snapshot, Opening()), True
+    return env
+
+
+def _after_keras3(env: Env, snapshot: Snapshot, opening: Opening | None = None) -> Env:
     """What the opening lines will do, going by keras3's version alone."""
     session, driver = snapshot.session, snapshot.driver
     if not session or not session.keras3:
         return env
-    opening = read_opening(session.opening)
+    opening = opening or read_opening(session.opening)
     backend = opening.backend
     if backend is None and opening.loads_keras3 and at_least(session.keras3, KERAS3_SELECTS_FROM):
         backend = env.get("KERAS_BACKEND", KERAS_DEFAULT)
@@ -87,7 +114,7 @@ def _after_keras3(env: Env, snapshot: Snapshot) -> Env:
     name, _, wish = backend.partition("-")
     listed = driver and driver.smi and driver.smi.gpus
     sees_gpu = listed or (driver and driver.cards and "lspci" in snapshot.host.tools)
-    on_gpu = wish == "gpu" or (not wish and sees_gpu and opening.gpu is not False)
+    on_gpu = wish == "gpu" or (not wish and (sees_gpu if opening.gpu is None else opening.gpu))
     is_linux = snapshot.host.system == "Linux"
     settings = keras3_sets_for_a_gpu(session.keras3, name) if on_gpu and is_linux else {}
     return changed(env, {"KERAS_BACKEND": name, **settings})
@@ -113,14 +140,18 @@ def collect_variables(timeline: Timeline, snapshot: Snapshot) -> tuple[Variable,
     files = StartupFiles(timeline.subject, snapshot)
     options = {option.name for option in snapshot.accepted}
     names = sorted(name for name in timeline.final if is_relevant(name) or name in options)
-    traced = (_trace(name, timeline, files) for name in names)
+    traced = (_trace(name, timeline, files, options) for name in names)
     return tuple(v if v.name in options else _as_shown(v) for v in traced)
 
 
-def _trace(name: str, timeline: Timeline, files: StartupFiles) -> Variable:
+def _trace(name: str, timeline: Timeline, files: StartupFiles, options: set[str]) -> Variable:
     subject, session = timeline.subject, timeline.subject.session
     value, before = timeline.final[name], timeline.start.get(name)
     replaces = before if before != value else None
+    line = subject.script.setter_of(name) if subject.script else None
+    if line and line.value == value:
+        shown = value if is_understood(name) or name in options else HIDDEN
+        return Variable(name, shown, (Origin(Setter.OPENING, line.path, line.line),), replaces)
     if value != timeline.opened.get(name):
         return Variable(name, value, (_python_origin(name, timeline, files),), replaces)
     if name in subject.late_changes:
@@ -145,6 +176,7 @@ def _is_keras3s_doing(name: str, timeline: Timeline) -> bool:
     loaded = "keras3" in session.packages_loaded
     # The same value, set afterwards or by the user's own lines, is the user's.
     by_user = session.own_opening and any(name in line for line in session.opening)
+    by_user = by_user and not timeline.subject.script  # whose own lines have been looked at
     backend = timeline.opened.get("KERAS_BACKEND", "")
     if keras3_sets_for_a_gpu(session.keras3, backend).get(name) == value:
         return not by_user and (loaded or any(read_opening(session.opening)[:2]))

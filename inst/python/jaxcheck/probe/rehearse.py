@@ -39,7 +39,10 @@ OPERATIONS = ("transfer", "matmul", "convolution", "solve")
 
 
 def main() -> None:
-    prepare(sys.stdin.buffer.read().decode()).finish()
+    rehearsal = prepare(sys.stdin.buffer.read().decode())
+    for line in rehearsal.plan["lines"]:
+        rehearsal.follow(line)
+    rehearsal.finish()
 
 
 def prepare(plan_text: str) -> Rehearsal:
@@ -50,8 +53,9 @@ def prepare(plan_text: str) -> Rehearsal:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    if "" not in sys.path:
-        sys.path.insert(0, "")
+    # With a script, no file of the user's may be imported: it would run.
+    own = ("", os.getcwd()) if plan["has_script"] else ()
+    sys.path[:] = [entry for entry in dict.fromkeys(("", *sys.path)) if entry not in own]
     return Rehearsal(plan)
 
 
@@ -67,9 +71,27 @@ class Rehearsal:
         sys.addaudithook(self.audit)
 
     def finish(self) -> None:
+        self.write(facts={"place": ""})
         self.run()
+        self.leave()
+
+    def leave(self) -> None:
         sys.stderr.flush()
         os._exit(0)  # CUDA's teardown can be slow, and teaches us nothing
+
+    def follow(self, line: dict[str, Any]) -> None:
+        """A line of the script. Only the framework's failure ends the rehearsal."""
+        self.write(facts={"place": line["place"]})
+        self.containment.apply()
+        is_first = line["imports_backend"] and self.backend not in sys.modules
+        if is_first and not self.attempt("import", lambda: importlib.import_module(self.backend)):
+            self.leave()
+        self.begin("setup")
+        try:
+            exec(compile(line["code"], "setup", "exec"), {})
+        except (Exception, SystemExit) as error:
+            if not line["optional"]:
+                self.write(line_error=traceback.format_exception_only(type(error), error)[-1])
 
     def run(self) -> None:
         steps: list[tuple[str, Callable[[], object]]] = [

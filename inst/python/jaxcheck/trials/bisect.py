@@ -6,6 +6,8 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from jaxcheck.model.locking import following
+from jaxcheck.model.script import Act, Script
 from jaxcheck.model.snapshot import Bisection, Culprit
 from jaxcheck.model.subject import Subject
 from jaxcheck.model.variables import GPU_ASSIGNMENT, PATH_LISTS, entries_of
@@ -96,3 +98,14 @@ def _entries(name: str, value: str, fails: Callable[[dict[str, str]], bool]) -> 
     return tuple(
         smallest_failing(entries, lambda kept: fails({name: os.pathsep.join(kept + tail)}))
     )
+
+
+def package_at_fault(subject: Subject, still_fails: Callable[[Subject], bool]) -> str | None:
+    """Of the R packages that the script loads, the last one without which it does not fail."""
+    script = subject.script or Script("")
+    loaded = (line.name for line in reversed(script.doing(Act.LOAD)) if line.code)
+    for name in (name for name in dict.fromkeys(loaded) if name not in ("keras3", "reticulate")):
+        rest = tuple(line for line in script.lines if (line.act, line.name) != (Act.LOAD, name))
+        if not still_fails(following(subject, script._replace(lines=rest))):
+            return name
+    return None

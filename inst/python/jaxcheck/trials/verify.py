@@ -15,7 +15,7 @@ from jaxcheck.fixes.plan import combine
 from jaxcheck.frameworks.common.test_run import describe_step
 from jaxcheck.frameworks.table import case_of, is_read_by
 from jaxcheck.judge.judging import Judgement, weigh
-from jaxcheck.model.fix import Fix, When
+from jaxcheck.model.fix import ON_SCRIPT, Fix, When
 from jaxcheck.model.kinds import Outcome, Setter, Severity, Stage, State
 from jaxcheck.model.opening import after_restart
 from jaxcheck.model.report import Finding, Report, status_of
@@ -27,7 +27,7 @@ from jaxcheck.records.cause import Basis, Hypothesis
 from jaxcheck.records.remedies import best_first
 from jaxcheck.system.children import Children
 
-from .bisect import OutOfTrialsError, bisect_variables
+from .bisect import OutOfTrialsError, bisect_variables, package_at_fault
 from .default import with_default
 
 TRIAL_LIMIT = 40
@@ -59,6 +59,7 @@ def spelt(judgement: Judgement) -> Judgement:
 
 def _passes(snapshot: Snapshot, step: Step) -> bool:
     case = case_of(snapshot)
+    step = Step.BACKEND if snapshot.script and step == Step.SETUP else step  # which has no end
     return step in case.passed and not (step == Step.BACKEND and case.fell_back)
 
 
@@ -106,7 +107,8 @@ class Trials:
         findings.sort(key=lambda finding: finding.severity == Severity.NOTE)
         report = self.original
         plan = None
-        if self.adopted[1:]:
+        edits_script = any(attempt.fix.actions[0].kind in ON_SCRIPT for attempt in self.adopted)
+        if self.adopted[1:] and not edits_script:  # a plan is pasted and applied as one
             verified = all(self._verified(attempt) for attempt in self.adopted) or None
             plan = combine([(attempt.fix, attempt.before.snapshot) for attempt in self.adopted])
             trial = f"Tried together: {_outcome(self.current)}."
@@ -209,18 +211,23 @@ class Trials:
         if symptom is None or step is None or slow or snapshot.bisection:
             return False
         aim = aim_of(snapshot)
+        is_in_lines = snapshot.script and step in (Step.OPENING, Step.SETUP, Step.IMPORT)
 
         def still_fails(subject: Subject) -> bool:
             progress = self._spend("looking for the cause")
-            subject = subject._replace(last_step=step)
+            subject = subject._replace(last_step=Step.BACKEND if is_in_lines else step)
             seen = rehearse(subject, snapshot.options, aim, self.children, progress).rehearsal
-            return not _passes(snapshot._replace(rehearsal=seen), step)
+            return not _passes(snapshot._replace(rehearsal=seen), subject.last_step or step)
 
-        bisection = bisect_variables(self.subject, still_fails)
-        names = [culprit.name for culprit in bisection.culprits if bisection.complete]
-        known = snapshot._replace(
-            bisection=bisection, variables=trace_culprits(self.subject, snapshot, names)
-        )
+        script, crashed = snapshot.script, failure and failure.outcome == Outcome.CRASHED
+        clash = package_at_fault(self.subject, still_fails) if crashed else None
+        if script and clash:
+            known = snapshot._replace(script=script._replace(clash=clash))
+        else:
+            bisection = bisect_variables(self.subject, still_fails)
+            names = [culprit.name for culprit in bisection.culprits if bisection.complete]
+            variables = trace_culprits(self.subject, snapshot, names)
+            known = snapshot._replace(bisection=bisection, variables=variables)
         self.findings.pop(_key(symptom), None)
         self.current, self.hypotheses = spelt(weigh(known))
         if not self.adopted:
