@@ -69,6 +69,16 @@ check_env <- function(env) {
   vapply(env, as.character, "")
 }
 
+check_script_use <- function(script, setup, run, quick) {
+  is_named <- !is.null(script) && !isFALSE(script)
+  if (is_named && !is.null(setup)) stop_usage("`script` takes the place of `setup`, so give one.")
+  if (run && (quick || !is_named)) {
+    stop_usage("`run` needs a file as `script`, and cannot be quick.")
+  }
+}
+
+python_named <- function(python) if (!is.null(python)) interpreter_at(check_text(python, "python"))
+
 # One string for each statement. `setup` is code; a name stands for quoted code or for text.
 setup_lines <- function(code, frame) {
   if (is.name(code) || (is.call(code) && identical(code[[1]], quote(quote)))) {

@@ -21,6 +21,8 @@
 #'   your `.Renviron`. `NULL` asks, and with `ask = FALSE` means no.
 #' @param quick If `TRUE`, check the result without running it.
 #' @param keras If `FALSE`, leave out Keras and what keras3 needs.
+#' @param script A file to build it for: it gets that script's backend, and the packages that the
+#'   script requires or imports.
 #' @inheritParams diagnose
 #' @return Invisibly, the [jaxcheck_report] on the new environment; the printed lines after a dry
 #'   run; or `NULL` if you said no. If none could be built, the error has the class
@@ -36,14 +38,14 @@
 build_environment <- function(path, backend = "auto", python = NULL, with = NULL, dry_run = FALSE,
                               ask = TRUE, renviron = NULL, expect = "auto", target_gpu = NULL,
                               target_driver = NULL, quick = FALSE, timeout = NULL, keras = TRUE,
-                              error_on = "never") {
+                              error_on = "never", script = NULL) {
   for (name in c("dry_run", "ask", "quick", "keras")) check_flag(get(name), name)
   check_flag(renviron %||% FALSE, "renviron")
   error_on <- check_error_on(error_on)
   if (missing(path)) stop_usage('Name a new folder, such as "~/.virtualenvs/keras".')
   wish <- list(
     folder = path.expand(check_text(path %||% NA, "path")),
-    python = if (!is.null(python)) interpreter_at(check_text(python, "python")),
+    python = python_named(python),
     extras = I(unname(vapply(as.list(with), check_text, "", "with"))),
     dry_run = dry_run,
     renviron = renviron
@@ -54,7 +56,8 @@ build_environment <- function(path, backend = "auto", python = NULL, with = NULL
     list(backend = check_backend(backend))
   )
   asked <- list(changes = character(), options = options, for_a_new_python = TRUE)
-  session <- read_session(character(), NULL, keras, options$backend)
+  script_read <- script_for(script, character())
+  session <- read_session(character(), NULL, keras, options$backend, script_read)
   answer <- ask_to_build(c(list(task = "build", wish = wish), consent(ask)), session, options)
   if (is.null(answer$json)) {
     return(invisible(if (dry_run) answer$said))

@@ -4,10 +4,13 @@
 #' copy of it. The session itself stays free: Python is not started, keras3 is not loaded, no
 #' variable changes, and nothing is downloaded.
 #'
-#' When keras3 is installed, the rehearsal opens with `library(keras3)` and `use_backend()` for the
-#' backend that you name. If you name none, whatever the session has already chosen wins. If it has
-#' chosen nothing, the verdict says which `use_backend()` line it rests on, and there is a warning
-#' if `library(keras3)` alone would fail or get a worse device.
+#' Given a `script`, or called inside one, it rehearses that script's own set-up lines, and its
+#' findings point at lines of that file.
+#'
+#' Otherwise, when keras3 is installed, the rehearsal opens with `library(keras3)` and
+#' `use_backend()` for the backend that you name. If you name none, whatever the session has already
+#' chosen wins. If it has chosen nothing, the verdict says which `use_backend()` line it rests on,
+#' and there is a warning if `library(keras3)` alone would fail or get a worse device.
 #'
 #' @param python An interpreter or an environment's folder, to check instead of the one that
 #'   reticulate would pick.
@@ -40,6 +43,12 @@
 #'   `"auto"` checks the one that Keras has been given, which after `library(keras3)` alone is
 #'   TensorFlow; else the framework that the session or `setup` imports; else the one that is
 #'   installed, JAX first.
+#' @param script A `.R`, `.Rmd`, `.qmd`, `.py` or `.ipynb` file to answer for. Its set-up lines are
+#'   rehearsed, and nothing else in it runs. By default it is the file that this call stands in,
+#'   from there on, under `Rscript`, [source()] or knitr. `FALSE` reads none.
+#' @param run If `TRUE`, also **run all of `script`**, in a child process, to see where it fails,
+#'   crashes or hangs. It does whatever it would do by itself. `timeout` is then the time that it
+#'   gets, 600 seconds by default.
 #' @return A [jaxcheck_report], invisibly.
 #' @export
 #' @examples
@@ -56,9 +65,10 @@
 diagnose <- function(python = NULL, quick = FALSE, expect = "auto", error_on = "never",
                      quiet = FALSE, ..., target_gpu = NULL, target_driver = NULL, timeout = NULL,
                      all_gpus = FALSE, keras = TRUE, trials = TRUE, env = NULL, setup = NULL,
-                     install = FALSE, verbose = FALSE, format = "text", backend = "auto") {
+                     install = FALSE, verbose = FALSE, format = "text", backend = "auto",
+                     script = NULL, run = FALSE) {
   check_no_dots(...)
-  for (name in c("quick", "quiet", "all_gpus", "keras", "trials", "install", "verbose")) {
+  for (name in c("quick", "quiet", "all_gpus", "keras", "trials", "install", "verbose", "run")) {
     check_flag(get(name), name)
   }
   error_on <- check_error_on(error_on)
@@ -71,8 +81,17 @@ diagnose <- function(python = NULL, quick = FALSE, expect = "auto", error_on = "
   if (quick && length(setup)) {
     stop_usage("`setup` needs a rehearsal, and `quick = TRUE` has none.")
   }
+  check_script_use(script, setup, run, quick)
+  recent_errors() # before reading the script makes R forget its last error
   asked <- list(changes = check_env(env), setup = setup, options = options)
+  read <- script_meant(script, asked, sys.call(), parent.frame())
+  asked$script <- read[names(read) != "units"] # the session keeps `asked`, and need not keep code
   session <- session_as(asked)
+  if (run) {
+    session$whole_run <- list(units = read$units, named_python = python_named(python))
+    session$run_seconds <- timeout %||% 600
+    timeout <- asked$options$timeout <- NULL
+  }
   status <- status_line(quiet)
   on.exit(status(NULL))
 

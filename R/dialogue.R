@@ -24,6 +24,9 @@ act_on <- function(line, heard, status) {
   }
   step <- jsonlite::parse_json(line)
   status(NULL)
+  if (!is.null(step$echo)) {
+    return(message(step$echo))
+  }
   if (!is.null(step$ask)) {
     return(charToRaw(if (says_yes(step$ask)) "y" else "n"))
   }

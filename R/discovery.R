@@ -21,7 +21,9 @@ choose_python <- function(session, python, may, timeout, folder, status) {
 session_for_children <- function(session) {
   fields <- c("lib_paths", "options", "attached", "loaded", "opening", "own_opening")
   copied <- session[c(fields, "reticulate_state", "front_end")]
-  serialize(c(copied, list(backend = likely_backend(session))), NULL)
+  copied$backend <- likely_backend(session)
+  copied$runs_code <- has_setup_code(session) || !is.null(session$whole_run)
+  serialize(c(copied, session$whole_run), NULL)
 }
 
 child_r <- function(script, folder) {
@@ -70,7 +72,8 @@ overriding_variable <- function(session) {
 
 # The shortcut: a variable names a Python that runs, and nothing will override it.
 named_outright <- function(session) {
-  if (session$own_opening || !is.null(overriding_variable(session))) {
+  by_script <- !is.null(session$script) && may_choose_python(session$script)
+  if (any(has_setup_code(session), by_script, !is.null(overriding_variable(session)))) {
     return(NULL)
   }
   runs <- function(...) {

@@ -11,6 +11,7 @@ cache <- new.env(parent = emptyenv())
 #' @param backend `"jax"`, `"tensorflow"`, `"torch"`, or `"auto"` as in [diagnose()]. Before
 #'   anything has chosen a backend, `"auto"` answers for JAX if that is installed, and Keras then
 #'   needs `use_backend("jax")`. So ask after your script's opening lines.
+#' @param script A file to answer for, as in [diagnose()]. Here, none is read unless it is named.
 #' @return `has_gpu()` returns `TRUE` if it starts on a GPU, and otherwise `FALSE`, also when
 #'   jaxcheck cannot tell. `skip_if_no_gpu()` skips the current testthat test unless it does.
 #' @export
@@ -18,21 +19,23 @@ cache <- new.env(parent = emptyenv())
 #' \donttest{
 #' epochs <- if (has_gpu()) 50 else 1
 #' }
-has_gpu <- function(refresh = FALSE, backend = "auto") {
+has_gpu <- function(refresh = FALSE, backend = "auto", script = NULL) {
   check_flag(refresh, "refresh")
-  identical(where_it_starts(refresh, check_backend(backend))$device, "gpu")
+  script <- script_for(script, character())
+  identical(where_it_starts(refresh, check_backend(backend), script)$device, "gpu")
 }
 
-where_it_starts <- function(refresh, backend) {
+where_it_starts <- function(refresh, backend, script = NULL) {
   force(backend)
   if (lacks_any_gpu()) {
     return(list(device = "cpu", summary = "This machine has none."))
   }
-  session <- read_session(character(), NULL, TRUE, backend)
+  session <- read_session(character(), NULL, TRUE, backend, script)
   # knitr and testthat set variables of their own all the time.
   relevant <- grepl("^(JAX|XLA|TF|PYTORCH|CUDA|KERAS|RETICULATE)_|PYTHON|ENV$", names(session$env))
   key <- c(session[c("cwd", "loaded", "reticulate_state", "backend")], list(session$env[relevant]))
   key$locks <- session$running$locks[names(session$running$locks) != "memory"]
+  key$script <- script$lines
   key <- cli::hash_obj_sha256(key) # the variables may hold secrets
   if (!refresh && identical(key, cache$key)) {
     return(cache$answer)

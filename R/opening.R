@@ -1,8 +1,20 @@
-# The first lines of the user's script, where they have given none.
+# The first lines of the user's script: its own, or else the usual ones.
+
+has_setup_code <- function(session) session$own_opening && is.null(session$script)
+
+# A script's own are named by their places, and may hold a key.
+made_up_lines <- function(opening) {
+  if (is.null(names(opening))) opening else unname(opening[names(opening) == ""])
+}
 
 opened <- function(session, setup = NULL) {
   session$assumes <- !is.null(session$keras3) && is_undecided(session)
   session$opening <- setup %||% default_opening(session)
+  if (!is.null(session$script)) {
+    session$own_opening <- reaches_python(session$script)
+    session$assumes <- session$assumes && !session$own_opening
+    session$opening <- c(opening_of(session$script), if (!session$own_opening) session$opening)
+  }
   session
 }
 
@@ -55,7 +67,8 @@ with_python <- function(session, choose, first = choose(session)) {
   if (!session$assumes || session$own_opening || !first$managed) {
     return(main)
   }
-  session[c("opening", "assumes")] <- list("library(keras3)", FALSE)
+  own <- if (!is.null(session$script)) opening_of(session$script)
+  session[c("opening", "assumes")] <- list(c(own, "library(keras3)"), FALSE)
   unchosen <- list(session = session, choice = choose(session))
   only_that <- first$discovery == "not-built" && unchosen$choice$discovery == "found"
   if (only_that) unchosen else c(main, list(unchosen = unchosen))

@@ -102,9 +102,9 @@ existing_file <- function(file) {
 }
 
 # PowerShell saves UTF-16, and Notepad adds a byte-order mark.
-read_text <- function(path) {
-  bytes <- readBin(path, "raw", min(file.size(path), 20 * 2^20))
+read_text <- function(path, limit = 20 * 2^20) {
+  bytes <- readBin(path, "raw", min(file.size(path), limit))
   utf16 <- length(bytes) > 1 && bytes[1] %in% as.raw(c(0xff, 0xfe))
-  text <- iconv(list(bytes), if (utf16) "UTF-16" else "UTF-8", "UTF-8")
-  sub("^[^{]{1,3}[{]", "{", text)
+  if (!utf16) bytes <- bytes[bytes != 0]
+  sub("^\ufeff", "", iconv(list(bytes), if (utf16) "UTF-16" else "UTF-8", "UTF-8", sub = "?"))
 }

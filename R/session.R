@@ -1,5 +1,5 @@
 # Everything that a copy of this session needs. Reading it loads nothing and locks nothing.
-read_session <- function(changes, setup, keras, backend = "auto") {
+read_session <- function(changes, setup, keras, backend = "auto", script = NULL) {
   errors <- recent_errors() # first, before anything can overwrite them
   variables <- read_variables(changes)
   keras3 <- installed_version("keras3")
@@ -18,6 +18,7 @@ read_session <- function(changes, setup, keras, backend = "auto") {
     loaded = loaded,
     keras3 = keras3,
     own_opening = !is.null(setup),
+    script = script,
     reticulate_state = state$fields,
     not_copied = state$not_copied,
     running = if (running) read_running_python(),

@@ -6,6 +6,7 @@ supervise <- function(main, asked, folder, status, alternatives) {
   unchosen <- if (!is.null(main$unchosen)) do.call(session_parts, main$unchosen)
   request <- c(
     list(task = "diagnose", alternatives = alternatives, unchosen = unchosen),
+    list(run_seconds = main$session$run_seconds),
     session_request(main$session, main$choice, asked$options)
   )
   answer <- ask_core(request, folder, main$choice$chosen, status)
@@ -13,7 +14,8 @@ supervise <- function(main, asked, folder, status, alternatives) {
 }
 
 session_as <- function(asked) {
-  session <- read_session(asked$changes, asked$setup, asked$options$keras, asked$options$backend)
+  options <- asked$options
+  session <- read_session(asked$changes, asked$setup, options$keras, options$backend, asked$script)
   if (isTRUE(asked$for_a_new_python)) before_any_python(session) else session
 }
 
@@ -24,6 +26,7 @@ session_request <- function(session, choice, options) {
     env = encode_variables(session$env),
     launch_env = encode_variables(session$launch_env),
     python_env = session$running$env,
+    script = session$script[c("path", "first_line", "lines", "calls")],
     cwd = session$cwd,
     mapped = I(session$mapped),
     errors = I(session$errors),
@@ -50,7 +53,7 @@ session_record <- function(session) {
     keras3 = session$keras3,
     packages_loaded = I(session$loaded),
     packages_attached = I(c(session$attached, session$older_attached)),
-    opening = I(session$opening),
+    opening = I(made_up_lines(session$opening)),
     own_opening = session$own_opening,
     assumes = session$assumes,
     front_end = session$front_end,
@@ -76,7 +79,8 @@ ask_core <- function(request, folder, preferred = NULL, status = status_line(TRU
   bridge <- file.path(core_folder(), "jaxcheck", "bridge.py")
   heard <- list2env(list(answer = NULL, unfinished = ""))
   result <- run_child(
-    c(python$path, "-I", "-S", "-X", "utf8", bridge), python$env, supervisor_seconds,
+    c(python$path, "-I", "-S", "-X", "utf8", bridge), python$env,
+    supervisor_seconds + (request$run_seconds %||% 0),
     function(text) listen(text, heard, status),
     c(charToRaw(to_json(request)), charToRaw("\n")),
     close_input = FALSE,
@@ -135,7 +139,9 @@ supervisor_candidates <- function(preferred) {
 report_without_python <- function(request) {
   # Only the core knows what may be shown of the user's code and of what it printed.
   session <- request$session
-  if (session$own_opening) session[c("opening", "discovery_output")] <- list(I(character()), "")
+  if (session$own_opening || !is.null(request$script)) {
+    session[c("opening", "discovery_output")] <- list(I(character()), "")
+  }
   requirements <- sub("://.*", "://<hidden>", as.character(session$requirements))
   session[c("requirements", "own_requirements")] <- list(I(requirements), I(character()))
   asked <- request$options$backend

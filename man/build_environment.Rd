@@ -18,7 +18,8 @@ build_environment(
   quick = FALSE,
   timeout = NULL,
   keras = TRUE,
-  error_on = "never"
+  error_on = "never",
+  script = NULL
 )
 }
 \arguments{
@@ -56,6 +57,9 @@ is judged. With \code{expect = "gpu"}, so is this machine.}
 \item{error_on}{\code{"error"} or \code{"warning"} raises an error of class \code{jaxcheck_failure} when there
 are findings at least that grave, so that \code{Rscript -e} exits non-zero. The condition's
 \code{report} field holds the report.}
+
+\item{script}{A file to build it for: it gets that script's backend, and the packages that the
+script requires or imports.}
 }
 \value{
 Invisibly, the \link{jaxcheck_report} on the new environment; the printed lines after a dry

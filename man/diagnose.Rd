@@ -22,7 +22,9 @@ diagnose(
   install = FALSE,
   verbose = FALSE,
   format = "text",
-  backend = "auto"
+  backend = "auto",
+  script = NULL,
+  run = FALSE
 )
 }
 \arguments{
@@ -73,6 +75,14 @@ that is installed, prints a line for each, and ends with the lines that select t
 \code{"auto"} checks the one that Keras has been given, which after \code{library(keras3)} alone is
 TensorFlow; else the framework that the session or \code{setup} imports; else the one that is
 installed, JAX first.}
+
+\item{script}{A \code{.R}, \code{.Rmd}, \code{.qmd}, \code{.py} or \code{.ipynb} file to answer for. Its set-up lines are
+rehearsed, and nothing else in it runs. By default it is the file that this call stands in,
+from there on, under \code{Rscript}, \code{\link[=source]{source()}} or knitr. \code{FALSE} reads none.}
+
+\item{run}{If \code{TRUE}, also \strong{run all of \code{script}}, in a child process, to see where it fails,
+crashes or hangs. It does whatever it would do by itself. \code{timeout} is then the time that it
+gets, 600 seconds by default.}
 }
 \value{
 A \link{jaxcheck_report}, invisibly.
@@ -83,10 +93,13 @@ copy of it. The session itself stays free: Python is not started, keras3 is not 
 variable changes, and nothing is downloaded.
 }
 \details{
-When keras3 is installed, the rehearsal opens with \code{library(keras3)} and \code{use_backend()} for the
-backend that you name. If you name none, whatever the session has already chosen wins. If it has
-chosen nothing, the verdict says which \code{use_backend()} line it rests on, and there is a warning
-if \code{library(keras3)} alone would fail or get a worse device.
+Given a \code{script}, or called inside one, it rehearses that script's own set-up lines, and its
+findings point at lines of that file.
+
+Otherwise, when keras3 is installed, the rehearsal opens with \code{library(keras3)} and
+\code{use_backend()} for the backend that you name. If you name none, whatever the session has already
+chosen wins. If it has chosen nothing, the verdict says which \code{use_backend()} line it rests on,
+and there is a warning if \code{library(keras3)} alone would fail or get a worse device.
 }
 \examples{
 \donttest{

@@ -5,7 +5,7 @@
 \alias{skip_if_no_gpu}
 \title{Will the backend get a GPU in this session?}
 \usage{
-has_gpu(refresh = FALSE, backend = "auto")
+has_gpu(refresh = FALSE, backend = "auto", script = NULL)
 
 skip_if_no_gpu(backend = "auto")
 }
@@ -15,6 +15,8 @@ skip_if_no_gpu(backend = "auto")
 \item{backend}{\code{"jax"}, \code{"tensorflow"}, \code{"torch"}, or \code{"auto"} as in \code{\link[=diagnose]{diagnose()}}. Before
 anything has chosen a backend, \code{"auto"} answers for JAX if that is installed, and Keras then
 needs \code{use_backend("jax")}. So ask after your script's opening lines.}
+
+\item{script}{A file to answer for, as in \code{\link[=diagnose]{diagnose()}}. Here, none is read unless it is named.}
 }
 \value{
 \code{has_gpu()} returns \code{TRUE} if it starts on a GPU, and otherwise \code{FALSE}, also when

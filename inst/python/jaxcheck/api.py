@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import importlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Union
 
 from jaxcheck.model.backends import PREFERRED
 from jaxcheck.model.kinds import Status
+from jaxcheck.model.progress import Printed, Progress
 from jaxcheck.system.children import Background
 
 from .collect.machine import collect
@@ -24,12 +26,11 @@ from .system.children import Children, scratch_folder
 if TYPE_CHECKING:
     from .reports.comparison import Comparison
 
-Progress = Callable[[str], None]
 Path = Union[str, "os.PathLike[str]"]
 
 
 EXPECTATIONS = ("auto", "gpu", "cpu", "gpu-later")
-LONGEST_TIMEOUT = 86400
+LONGEST_TIMEOUT, RUN_SECONDS = 86400, 600
 
 
 class Report(model.Report):
@@ -72,18 +73,31 @@ def diagnose(
     setup: str | None = None,
     progress: Progress | None = None,
     backend: str = "auto",
+    script: Path | None = None,
+    run: bool = False,
 ) -> Report:
-    """Say where a `backend` will run in `python` (this one by default), and why. Prints nothing.
+    """Say where a `backend` will run in `python` (this one by default), and why.
 
     The arguments are the command line's options. In `env`, None unsets a variable. `progress` is
-    called with the name of each step. Raises UsageError for arguments that make no sense.
+    called with the name of each step. It prints nothing, but for what `script` itself prints with
+    `run`. Raises UsageError for arguments that make no sense.
     """
     gpu, driver = joined(target_gpu), joined(target_driver)
     options = checked(
         Options(quick, expect, gpu, driver, timeout, all_gpus, keras, trials, backend)
     )
     subject = subject_of(None if python is None else os.fspath(python), env or {}, setup, options)
-    return published(examine(subject, options, progress or (lambda _: None)), subject.env)
+    subject, options = about_script(
+        subject, options, None if script is None else os.fspath(script), run
+    )
+
+    def tell(step: str) -> None:
+        if isinstance(step, Printed):
+            print(step, file=sys.stderr)
+        elif progress:
+            progress(step)
+
+    return published(examine(subject, options, tell), subject.env)
 
 
 def explain_log(source: str | os.PathLike[str] | IO[bytes]) -> Report:
@@ -163,6 +177,25 @@ def subject_of(python: str | None, env: Changes, setup: str | None, options: Opt
     return from_this_process(python, setup).relaunched(env)
 
 
+def about_script(
+    subject: Subject, options: Options, script: str | None, run: bool
+) -> tuple[Subject, Options]:
+    """With `run`, the timeout is the script's, and each other step keeps its own limit."""
+    if run and (script is None or options.quick):
+        raise UsageError("run needs a script, and cannot be quick")
+    if script is None:
+        return subject, options
+    if subject.setup:
+        raise UsageError("a script takes the place of setup code, so give only one of them")
+    from .collect.script import with_python_script
+
+    subject = with_python_script(subject, script)
+    if not run:
+        return subject, options
+    seconds = options.deadline(RUN_SECONDS)
+    return subject._replace(run_seconds=seconds), options._replace(timeout=None)
+
+
 def examine(
     subject: Subject,
     options: Options,
@@ -178,6 +211,8 @@ def examine(
 
         def check(subject: Subject, options: Options) -> model.Report:
             snapshot = collect(subject, options, children, progress)
+            if subject.run_seconds:
+                snapshot = _with_run(subject, snapshot, children, progress)
             return _judged(subject._replace(session=snapshot.session), snapshot, children, progress)
 
         main = check(subject, options)
@@ -186,7 +221,7 @@ def examine(
         # One after another, so that there is one CUDA context at a time.
         others = [
             check(
-                (alternatives or {}).get(name, subject),
+                (alternatives or {}).get(name, subject)._replace(run_seconds=None),
                 options._replace(backend=name, trials=False),
             )
             for name in BACKENDS
@@ -203,9 +238,19 @@ def _load_the_judge(subject: Subject, options: Options) -> None:
         importlib.import_module(f".{name}", __package__)
     from .judge.catalog import records_for
 
-    records_for(
-        options.backend if options.backend in BACKENDS else PREFERRED, bool(subject.session)
-    )
+    backend = options.backend if options.backend in BACKENDS else PREFERRED
+    records_for(backend, bool(subject.session), bool(subject.script))
+
+
+def _with_run(
+    subject: Subject, snapshot: Snapshot, children: Children, progress: Progress
+) -> Snapshot:
+    from .collect.whole_run import run_whole
+    from .judge.catalog import known_messages
+
+    script, known = snapshot.script, list(known_messages().values())
+    run = script and run_whole(subject, script, known, children, progress)
+    return snapshot._replace(script=script and script._replace(run=run))
 
 
 def _judged(

@@ -2,8 +2,8 @@
 
 The request is a line of its input. Its output is a line for each step, then a form feed and the
 answer. Neither touches the disk. Variables travel in base64, since they need not be valid text.
-A step in JSON is for the user: text to `say`, a report to `show`, or a question to `ask`, which R
-answers with y or n.
+A step in JSON is for the user: text to `say` or `echo`, a report to `show`, or a question to `ask`,
+which R answers with y or n.
 """
 
 from __future__ import annotations
@@ -39,11 +39,13 @@ from jaxcheck.model.errors import InstallError, UsageError
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.kinds import Source
 from jaxcheck.model.options import Options
+from jaxcheck.model.progress import Printed
 from jaxcheck.model.redaction import HIDDEN, may_show
+from jaxcheck.model.script import Script
 from jaxcheck.model.snapshot import Session, Snapshot
 from jaxcheck.model.steps import Step
 from jaxcheck.model.subject import Subject, changed, parse_environ
-from jaxcheck.model.variables import GROWTH, TORCH_ALLOCATORS, is_relevant
+from jaxcheck.model.variables import READ_BY_C, is_relevant
 from jaxcheck.system.children import exit_on_signals
 
 if TYPE_CHECKING:
@@ -52,8 +54,6 @@ if TYPE_CHECKING:
 
 _replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
-# C code reads these from the process, so Sys.setenv() reaches them until the backend starts.
-_READ_BY_C = ("XLA_FLAGS", "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", GROWTH, *TORCH_ALLOCATORS)
 _READ_BY_PYTHON = ("JAX_", "XLA_", "KERAS_BACKEND", "KERAS_TORCH", "CUDA_ROOT", "TF_USE_LEGACY")
 
 
@@ -90,7 +90,7 @@ def _rendered(report: Report) -> dict[str, Any]:
 
 def _diagnose(request: dict[str, Any]) -> dict[str, Any]:
     options = checked(decode(Options, request["options"]))
-    subject = _subject(request)
+    subject = _subject(request)._replace(run_seconds=request.get("run_seconds"))
     if question := request.get("uv_question"):
         from jaxcheck.envs.conflicts import with_conflict
 
@@ -111,7 +111,7 @@ def _device(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def _tell(step: str) -> None:
-    print(step, flush=True)
+    print(json.dumps({"echo": step}) if isinstance(step, Printed) else step, flush=True)
 
 
 def _answer(whole: model.Report, subject: Subject) -> dict[str, Any]:
@@ -135,7 +135,7 @@ def _subject(request: dict[str, Any]) -> Subject:
     if python_env is not None and (locks := session.locks):
         ours = (name for name in (*env, *python_env) if name.startswith(_READ_BY_PYTHON))
         names = set(filter(is_relevant, ours))
-        by_c = {name: env.get(name) for name in _READ_BY_C if not locks.started}
+        by_c = {name: env.get(name) for name in READ_BY_C if not locks.started}
         stale = sorted(name for name in names - set(by_c) if env.get(name) != python_env.get(name))
         shown = {n: env.get(n) if may_show(n, env.get(n, "")) else HIDDEN for n in stale}
         session = session._replace(unseen_changes=shown)
@@ -166,7 +166,12 @@ def _subject(request: dict[str, Any]) -> Subject:
         from jaxcheck.frameworks.common.shortage import latest_shortage
 
         session = session._replace(shortage=latest_shortage(errors, unraised))
-    return subject._replace(session=session)
+    subject = subject._replace(session=session)
+    if request.get("script"):
+        from jaxcheck.collect.script import with_script
+
+        return with_script(subject, decode(Script, request["script"]))
+    return subject
 
 
 def _less_reticulates(path: str, launch_env: dict[str, str]) -> str:

@@ -45,6 +45,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     else:
         _add_diagnosis_options(parser, _BASE if command == "build" else _CHECKED)
     add = parser.add_argument
+    parser.set_defaults(run=False)
+    if command == "diagnose":
+        add("--run", action="store_true", help="also run all of the script, for 600 s or --timeout")
     if command == "build":
         _add_build_options(parser)
     elif command == "fix":
@@ -92,6 +95,7 @@ def _add_build_options(parser: argparse.ArgumentParser) -> None:
 
 def _add_diagnosis_options(parser: argparse.ArgumentParser, about_python: str) -> None:
     add = parser.add_argument
+    add("--script", metavar="FILE", help="answer for this .py, .ipynb, .R, .Rmd or .qmd file")
     add("--python", metavar="PATH", help=about_python)
     add(
         "--backend",

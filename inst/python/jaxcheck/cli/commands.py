@@ -9,6 +9,8 @@ import sys
 from collections.abc import Sequence
 
 from jaxcheck.api import (
+    Report,
+    about_script,
     checked,
     compare_reports,
     examine,
@@ -18,9 +20,10 @@ from jaxcheck.api import (
     subject_of,
 )
 from jaxcheck.judge.catalog import explain_finding
+from jaxcheck.model import report as model
 from jaxcheck.model.errors import UsageError
 from jaxcheck.model.options import Options
-from jaxcheck.model.subject import Subject
+from jaxcheck.model.subject import Changes, Subject
 from jaxcheck.system.children import exit_on_signals
 
 from . import terminal
@@ -31,10 +34,18 @@ def run(given: argparse.Namespace) -> int:
     exit_on_signals()
     if given.command == "compare":
         return _compare(given)
+    in_r = _is_about_r(given)
+    if given.command == "fix" and in_r:
+        return _exit_status([_from_r(given).status], given.error_on)
     if given.command in ("build", "fix"):
         from . import changing
 
-        status = getattr(changing, given.command)(given, *_question(given))
+        subject, options = _question(given, None if in_r else given.script)
+        if in_r:  # R reads the script, and the environment is built from here
+            snapshot = _from_r(given, quick=True).snapshot
+            subject = subject._replace(script=snapshot.script)
+            options = options._replace(backend=snapshot.backend)
+        status = getattr(changing, given.command)(given, subject, options)
         return _exit_status([status], given.error_on)
     if given.command == "explain" and _is_finding_id(given.what):
         explanation = explain_finding(given.what)
@@ -42,8 +53,10 @@ def run(given: argparse.Namespace) -> int:
         return CLEAN
     if given.command == "explain":
         report = explain_log(sys.stdin.buffer if given.what == "-" else given.what)
+    elif in_r:
+        report = Report(*_from_r(given))
     else:
-        subject, options = _question(given)
+        subject, options = _question(given, given.script)
         with terminal.StatusLine(sys.stderr) as progress:
             report = published(examine(subject, options, progress), subject.env)
     if given.format == "text":
@@ -76,10 +89,33 @@ def _compare(given: argparse.Namespace) -> int:
     return _exit_status(statuses, given.error_on)
 
 
-def _question(given: argparse.Namespace) -> tuple[Subject, Options]:
+def _is_about_r(given: argparse.Namespace) -> bool:
+    if given.command == "explain" or given.script is None or given.setup:
+        return False
+    from jaxcheck.collect.script import is_in_r
+
+    return is_in_r(os.path.expanduser(given.script))
+
+
+def _from_r(given: argparse.Namespace, quick: bool = False) -> model.Report:
+    from .through_r import report_from_r
+
+    options = _options(given)
+    return report_from_r(given, options._replace(quick=quick or options.quick), _changes(given))
+
+
+def _options(given: argparse.Namespace) -> Options:
     targets = joined(given.target_gpu), joined(given.target_driver)
     rest = given.timeout, given.all_gpus, given.keras, given.trials, given.backend
-    options = checked(Options(given.quick, given.expect, *targets, *rest))
+    return checked(Options(given.quick, given.expect, *targets, *rest))
+
+
+def _changes(given: argparse.Namespace) -> Changes:
     pairs = (entry.partition("=") for entry in given.env)
-    env = {name: value if equals else None for name, equals, value in pairs}
-    return subject_of(given.python, env, given.setup, options), options
+    return {name: value if equals else None for name, equals, value in pairs}
+
+
+def _question(given: argparse.Namespace, script: str | None) -> tuple[Subject, Options]:
+    options = _options(given)
+    subject = subject_of(given.python, _changes(given), given.setup, options)
+    return about_script(subject, options, script, given.run)

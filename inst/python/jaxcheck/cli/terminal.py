@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, TextIO
 
+from jaxcheck.model.progress import Printed
 from jaxcheck.model.quoting import printable
 
 if TYPE_CHECKING:
@@ -42,7 +43,11 @@ class StatusLine:
         self._thread = threading.Thread(target=self._show, daemon=True)
 
     def __call__(self, step: str) -> None:
-        self.step = step
+        if isinstance(step, Printed):
+            with self.paused():
+                print(step, file=self.stream, flush=True)
+        else:
+            self.step = step
 
     def __enter__(self) -> StatusLine:
         if _is_capable(self.stream):

@@ -29,6 +29,7 @@ from .blame import fault_of_environment
 from .copying import Copy
 from .dialogue import Diagnose, Dialogue
 from .folder import check_free
+from .for_script import for_a_new_environment, needs_of
 from .installing import Runner, installer_env
 from .planning import Plan, Planner, commands_for, commands_from_lock, date_for, lock_in
 from .pythons import Base, find_bases, named_base
@@ -82,6 +83,10 @@ class _Build:
         self.case = case_of(
             collect(subject._replace(python=None), options, children, dialogue.progress)
         )
+        if subject.script:
+            needed = needs_of(subject.script, self.case.backend, dialogue)
+            self.wish = wish._replace(extras=build_messages.checked_extras((*wish.extras, *needed)))
+            self.subject = for_a_new_environment(subject)
         self.runner = Runner(installer_env(subject), subject.cwd, children, dialogue)
         uv = find_uv(subject, children)
         self.tool = Uv(uv, self.runner) if uv else Pip(self.runner)
@@ -219,7 +224,7 @@ class _Build:
         python, session = python_in(self.wish.folder), self.subject.session
         session = session and session._replace(chosen=python, assumes=False)  # it will be told
         subject = self.subject._replace(python=python, session=session)
-        if not (subject.session and subject.session.keras3):
+        if not (subject.session and subject.session.keras3) or subject.script:
             subject = subject.relaunched({"KERAS_BACKEND": case.backend})
         expect = _expectation(case)
         return subject, case.options._replace(backend=case.backend, expect=expect)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import gc
 import numbers
 import sys
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from jaxcheck.model.backends import LABELS, WITH_COMPILED_STEP
 from jaxcheck.model.errors import UsageError
+from jaxcheck.model.progress import Progress
 from jaxcheck.render.rows import SYMBOLS, wrapped
 
 from .footprint import Footprint, lower_bound
@@ -23,7 +23,6 @@ from .step import AS_IT_IS, Step, Variant
 from .unknown import CannotTellError, reason_of
 from .wording import rows, too_close
 
-Progress = Callable[[str], None]
 USUAL_BATCH, LARGEST_BATCH = 32, 2**31 - 1
 _LOST_WEIGHTS = "A fit() that failed has lost the weights. Create or load the model again."
 

@@ -7,8 +7,9 @@ from dataclasses import asdict
 from typing import Any
 
 from jaxcheck.model.errors import UsageError
+from jaxcheck.model.progress import Progress
 
-from .check import Progress, check_model
+from .check import check_model
 from .samples import Layout
 from .wording import rows
 
