@@ -2,6 +2,7 @@
 
 import snapshots as m
 from jaxcheck.model import snapshot as s
+from jaxcheck.model.script import Call, Line, Run, Script
 from snapshots import (
     both,
     driver,
@@ -30,6 +31,16 @@ def pasted(kind=None, *values):
     return facts(log=s.Log((s.Message(kind, "a line", values),) if kind else ()))
 
 
+def script(*lines, **fields):
+    numbered = (Line(act, "/a.R", n, *rest) for n, (act, *rest) in enumerate(lines, 1))
+    return facts(script=Script("/a.R", lines=tuple(numbered), **fields))
+
+
+def one_line(act, name, value=None, **fields):
+    return facts(script=Script("/a.R", lines=(Line(act, "/a.R", 2, name, value, **fields),)))
+
+
+LOADS_KERAS3, SETS_JAX = ("load", "keras3", "attach"), ("set", "KERAS_BACKEND", "jax")
 MANAGED = session(managed=True, keras3="1.5.1", requirements=("keras", "jax[cuda12]"))
 UNBUILT = both(m.NO_PYTHON, session(discovery="not-built", chosen=None))
 WSL = both(host(wsl=True), driver(cards=(), module_version=None, device_files=("/dev/dxg",)))
@@ -617,4 +628,63 @@ BY_OUTCOME = {
         "nvidia-smi-failed": (smi(status=255, gpus=()), SAME, m.cuinit(0)),
     },
 }
+OF_SCRIPTS = {
+    ("error", "unknown"): {
+        "script-unreadable": (SAME, one_line("error", "", "unexpected symbol"), script()),
+    },
+    ("error", "none"): {
+        "script-backend-unrequested": (
+            both(m.KERAS_ON_JAX, MANAGED, script(LOADS_KERAS3, SETS_JAX)),
+            session(requirements=("keras", "tensorflow")),
+            SAME,
+        ),
+        "script-package-clash": (
+            script(("load", "arrow"), clash="arrow"),
+            rehearsal("import", "crashed"),
+            rehearsal(),
+        ),
+    },
+    ("error", "gpu"): {
+        "keras-2-code": (
+            SAME,
+            script(LOADS_KERAS3, calls=(Call("k_sum", "/a.R", 3),)),
+            script(LOADS_KERAS3, calls=(Call("k_sum", "/a.R", 3, exported=True),)),
+        ),
+        "script-package-missing": (
+            SAME,
+            one_line("load", "fs", absent=True),
+            one_line("load", "fs", absent=True, optional=True),
+        ),
+        "script-module-missing": (SAME, one_line("import", "PIL"), one_line("import", "numpy")),
+        "script-line-fails": (
+            one_line("import", "numpy.none"),
+            rehearsal(line_errors={"/a.R:2": "ModuleNotFoundError"}),
+            rehearsal(),
+        ),
+        "script-run-failed": (
+            SAME,
+            script(run=Run("crashed", "/a.R:2", "signal SIGSEGV")),
+            script(run=Run("passed")),
+        ),
+    },
+    ("warning", "gpu"): {
+        "script-line-too-late": (
+            one_line("set", "JAX_ENABLE_X64", "1", locked_by="/a.R:1"),
+            SAME,
+            variable("JAX_ENABLE_X64", "1"),
+        ),
+    },
+    ("warning", "unknown"): {
+        "script-not-followed": (
+            SAME,
+            one_line("set", "CUDA_VISIBLE_DEVICES", unknown="commandArgs()"),
+            one_line("set", "CUDA_VISIBLE_DEVICES", "0"),
+        ),
+    },
+    ("note", "gpu"): {
+        "script-still-running": (SAME, script(run=Run("timeout", "/a.R:2", "5 s")), script()),
+    },
+}
+for outcome, cases in OF_SCRIPTS.items():
+    BY_OUTCOME.setdefault(outcome, {}).update(cases)
 FAULTS = {name: case for cases in BY_OUTCOME.values() for name, case in cases.items()}

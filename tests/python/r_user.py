@@ -58,9 +58,10 @@ class RUser(User):
 
     def report(self, arguments="", before="", after=""):
         """The report, and what the session printed afterwards."""
+        script = "" if "script" in arguments else "script = FALSE, "
         done = self.r(
             before,
-            f"report <- jaxcheck::diagnose(quiet = TRUE, {arguments})".replace(", )", ")"),
+            f"report <- jaxcheck::diagnose(quiet = TRUE, {script}{arguments})".replace(", )", ")"),
             SAVE,
             after,
         )

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 import snapshots as m
+from jaxcheck.cuda.chooser import best_major, install_build
 from jaxcheck.fixes.commands import spell
 from jaxcheck.frameworks.table import case_of
 from staging import cached, need
@@ -117,7 +118,7 @@ def test_printed_conda_fixes_solve(conda_user, machine, framework, owner):
     place = m.python(prefix=str(prefix), environment="conda"), m.host(tools=("micromamba",))
     changes = framework, m.package(owner, installer="conda"), CONDA_MACHINES[machine], *place
     case = case_of(m.machine(*changes))
-    command = spell(case.install("", case.framework.best_major(case)), case.snapshot).command
+    command = spell(install_build(case, "", best_major(case)), case.snapshot).command
     sees = {"CONDA_OVERRIDE_CUDA": case.driver_cuda}
     done = conda_user.run("sh", "-c", f"{command} --dry-run", env=sees)
     assert "micromamba install" in command and done.returncode == 0, command + done.stderr
