@@ -103,13 +103,19 @@ attached_with <- function(package, reading) {
 
 # For each function's name, the attached package that it would come from, or "".
 owners_of <- function(names, reading) {
-  owners <- ifelse(names %in% names(baseenv()), "base", "")
-  for (package in reading$attached) {
-    index <- package_index(package, reading)
-    by_pattern <- lapply(index$exportPatterns, function(pattern) own_objects(package, reading))
-    owners[names %in% c(index$exports, unlist(by_pattern))] <- package
+  if (!identical(reading$owners_for, reading$attached)) {
+    for (package in setdiff(reading$attached, reading$owners_for)) {
+      list2env(each_of(exports_of(package, reading), package), reading$owners)
+    }
+    reading$owners_for <- reading$attached
   }
-  owners
+  in_base <- function(name) if (exists(name, baseenv())) "base" else ""
+  as.character(mget(names, reading$owners, ifnotfound = list(in_base)))
+}
+
+exports_of <- function(package, reading) {
+  index <- package_index(package, reading)
+  as.character(c(index$exports, if (length(index$exportPatterns)) own_objects(package, reading)))
 }
 
 own_objects <- function(package, reading) {

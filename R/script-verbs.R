@@ -15,7 +15,7 @@ add_line <- function(reading, act, name = "", value = NULL, code = NULL, unknown
 
 calls_named <- function(names, reading) {
   after <- reading$calls$after
-  span <- pmin(reading$span, length(after) - 1)
+  span <- pmin.int(reading$span, length(after) - 1)
   within <- after[span[1]] + seq_len(after[span[2] + 1] - after[span[1]])
   within[reading$calls$name[within] %in% names]
 }
@@ -27,23 +27,23 @@ starts_keras <- paste0(
 )
 starts_python <- "^(py_(config|eval|set_seed|module_available)|np_array|r_to_py|array_reshape)$"
 
+acts_of <- function(names) {
+  ifelse(grepl(starts_keras, names), "use", ifelse(grepl(starts_python, names), "start", ""))
+}
+
 note_calls <- function(names, reading) {
   calls <- reading$calls
   found <- calls_named(names, reading)
   if (length(found)) {
     reading$seen[[length(reading$seen) + 1]] <- list(calls, found, reading$path, reading$offset)
   }
-  for (i in if (!"use" %in% reading$started) found[calls$package[found] != "$"]) {
-    name <- calls$name[i]
-    act <- if (grepl(starts_keras, name)) "use" else if (grepl(starts_python, name)) "start"
-    package <- if (nzchar(calls$package[i])) calls$package[i] else owner_of(name, act, reading)
-    if (!is.null(act) && package %in% python_packages) {
-      note_start(reading, act, if (act == "use") "keras" else "", calls$line[i])
+  for (i in if (!"use" %in% reading$started) found[calls$act[found] != ""]) {
+    package <- if (nzchar(calls$package[i])) calls$package[i] else owners_of(calls$name[i], reading)
+    if (package %in% python_packages) {
+      note_start(reading, calls$act[i], if (calls$act[i] == "use") "keras" else "", calls$line[i])
     }
   }
 }
-
-owner_of <- function(name, act, reading) if (is.null(act)) "" else owners_of(name, reading)
 
 note_start <- function(reading, act, name, line = reading$span[1]) {
   is_first <- !any(c("use", paste0(act, name)) %in% reading$started)

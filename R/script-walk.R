@@ -28,6 +28,7 @@ walk_unit <- function(unit, reading) {
     }
     if (length(statements)) {
       calls <- calls_in(statements)
+      calls$act <- acts_of(calls$name)
       calls$after <- findInterval(0:length(unit$code), calls$line) # how many lie up to each line
       changing(reading, list(calls = calls), walk_block(statements, reading))
     }
@@ -160,7 +161,7 @@ walk_assignment <- function(code, reading, name) {
   if (is_function_code(code[[3]]) && !is.call(code[[2]])) {
     reading$functions[[target]] <- defined_here(code[[3]], reading)
     reading$watched <- c(reading$watched, target)
-    rm(list = intersect(target, names(reading$sandbox)), envir = reading$sandbox)
+    if (!is.null(reading$sandbox[[target]])) rm(list = target, envir = reading$sandbox)
     reading$times[[target]] <- 0
   } else {
     walk(code[[3]], reading)

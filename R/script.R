@@ -1,6 +1,8 @@
 # The set-up lines of the user's script, read and never run. The core judges them.
 
 read_script <- function(path, changes, call = NULL, frame = NULL, turn = 1) {
+  level <- compiler::enableJIT(0) # compiling the walk would take longer than the walk
+  on.exit(compiler::enableJIT(level))
   reading <- list2env(list(
     libraries = .libPaths(), packages = new.env(), functions = list(), times = list(),
     values = list(), assigned = list(), doubt = "", guarded = FALSE, repeating = FALSE,
@@ -32,6 +34,8 @@ read_script <- function(path, changes, call = NULL, frame = NULL, turn = 1) {
 start_from_session <- function(reading) {
   reading$variables <- changed(current_variables(), reading$changes)
   reading$attached <- rev(.packages())
+  reading$owners <- new.env(parent = emptyenv())
+  reading$owners_for <- NULL
   reading$loaded <- intersect(python_packages, loadedNamespaces())
   reading$folder <- getwd() %||% "/"
   reading$lines <- reading$seen <- list()
@@ -120,6 +124,11 @@ runners <- function() {
   })
   is_file <- function(runner) is_string(runner$path) && utils::file_test("-f", runner$path)
   Filter(is_file, c(list(rscript), others))
+}
+
+# By columns: jsonlite takes longer over a data frame than reading the script did.
+script_record <- function(script) {
+  c(script[c("path", "first_line")], lapply(script[c("lines", "calls")], lapply, I))
 }
 
 script_meant <- function(script, asked, call, frame) {

@@ -26,7 +26,7 @@ session_request <- function(session, choice, options) {
     env = encode_variables(session$env),
     launch_env = encode_variables(session$launch_env),
     python_env = session$running$env,
-    script = session$script[c("path", "first_line", "lines", "calls")],
+    script = if (!is.null(session$script)) script_record(session$script),
     cwd = session$cwd,
     mapped = I(session$mapped),
     errors = I(session$errors),

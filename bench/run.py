@@ -29,6 +29,28 @@ PEAK = (
     "resource.RUSAGE_SELF).ru_maxrss // 1024, file=sys.stderr)); runpy.run_module("
     "'jaxcheck', run_name='__main__')"
 )
+IN_R = """
+# Model N
+units <- 16 * N
+build_N <- function(width) {
+  keras_model_sequential(input_shape = 4) |>
+    layer_dense(width, activation = "relu") |>
+    layer_dense(1)
+}
+model <- build_N(units)
+for (rate in c(0.1, 0.01)) fit(model, x[1:100, ], y[1:100], epochs = 2, verbose = 0)
+"""
+IN_PYTHON = """
+# Model N
+units = 16 * N
+def build_N(width):
+    layers = [keras.layers.Dense(width, activation="relu")]
+    layers.append(keras.layers.Dense(1))
+    return keras.Sequential(layers)
+model = build_N(units)
+for rate in (0.1, 0.01):
+    model.fit(x[:100], y[:100], epochs=2, verbose=0)
+"""
 INSTALLER_VARIABLES = ("UV_", "SSL_", "HTTP_", "HTTPS_", "NO_PROXY")
 
 Command = list[str]
@@ -83,6 +105,12 @@ def with_uv(scratch: Path) -> dict[str, str]:
     }
 
 
+def long_script(path: Path, opening: str, block: str) -> str:
+    blocks = (block.replace("N", str(n)) for n in range(1000 // block.count("\n")))
+    path.write_text("".join((opening, *blocks)))
+    return str(path)
+
+
 def pairs(scratch: Path) -> Iterator[Pair]:
     devices = [CUDA, "-c", "import jax; jax.devices()"]
     yield Pair("jaxcheck --quick", [CUDA, "-m", "jaxcheck", "--quick"], devices, 0.18, {}, True)
@@ -92,6 +120,13 @@ def pairs(scratch: Path) -> Iterator[Pair]:
     config = in_r("reticulate::py_config()")
     quick = diagnosis("quick = TRUE", 'r$device == "gpu"')
     yield Pair("diagnose(quick = TRUE), VIRTUAL_ENV", quick, config, 0.8, chosen(CUDA), True)
+
+    script = long_script(scratch / "a.R", OPENING, IN_R)
+    reading = diagnosis(f'quick = TRUE, script = "{script}"', 'r$device == "gpu"')
+    yield Pair("diagnose(quick = TRUE), 1,000 lines", reading, quick, 1.15, chosen(CUDA), True)
+    bare = [CUDA, "-m", "jaxcheck", "--quick"]
+    reading = [*bare, "--script", long_script(scratch / "a.py", "import jax, keras", IN_PYTHON)]
+    yield Pair("jaxcheck --quick, 1,000 lines", reading, bare, 1.15, with_jax, True)
 
     managed = in_r(OPENING, "reticulate::py_config()")
     quick = diagnosis("quick = TRUE", 'r$snapshot$session$managed, r$device == "cpu"')

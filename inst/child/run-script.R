@@ -22,7 +22,9 @@ note_error <- function(error) {
   from_python <- inherits(error, "python.builtin.BaseException") ||
     grepl("^[A-Za-z_.]+(Error|Exception)\\b", conditionMessage(error))
   frames <- if (from_python && isNamespaceLoaded("reticulate")) reticulate::py_last_error()$message
-  note(error = conditionMessage(error), frames = frames %||% "")
+  # That advice would be for this child, which is about to end.
+  said <- gsub("\n(-+|[^\n]*py_last_error[^\n]*)(?=\n|$)", "", conditionMessage(error), perl = TRUE)
+  note(error = said, frames = frames %||% "")
   message("Error: ", conditionMessage(error))
   quit("no", 1, runLast = FALSE)
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from founding import forgotten_dotfile, keras3_memory, old_system_cuda, shadowed_library
 from r_user import RUser
-from staging import CACHE, ROOT, cached, clone, cpu_python
+from staging import CACHE, ROOT, cached, clone, cpu_python, write
 
 HOME = "/home/user"
 
@@ -28,6 +28,13 @@ def with_jax_selected(user):
     return keras3_memory(user).python
 
 
+def with_a_late_choice(user):
+    user.with_keras3()
+    lines = ("library(keras3)", "x <- op_ones(2)", 'Sys.setenv(KERAS_BACKEND = "jax")')
+    write(user.cwd / "chapter.R", "\n".join(lines))
+    return cpu_python()
+
+
 def recordings():
     cuda12 = cached("envs/cuda12/bin/python")
     later = 'expect = "gpu-later", keras = FALSE'
@@ -40,6 +47,7 @@ def recordings():
         "shadowed": (lambda user: shadowed_library(user).python, "keras = FALSE"),
         "keras3": (with_jax_selected, "quick = TRUE"),
         "backends": (as_install_keras_builds_it, 'quick = TRUE, backend = "all"'),
+        "script": (with_a_late_choice, 'script = "chapter.R"'),
         "first-day": (lambda user: user.with_keras3(), ""),
         "image": (lambda user: cuda12, later),
         "image-cpu-only": (lambda user: cpu_python(), later),

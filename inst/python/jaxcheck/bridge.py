@@ -167,10 +167,12 @@ def _subject(request: dict[str, Any]) -> Subject:
 
         session = session._replace(shortage=latest_shortage(errors, unraised))
     subject = subject._replace(session=session)
-    if request.get("script"):
+    if script := request.get("script"):
         from jaxcheck.collect.script import with_script
 
-        return with_script(subject, decode(Script, request["script"]))
+        for table in ("lines", "calls"):  # which come by columns
+            script[table] = [dict(zip(script[table], row)) for row in zip(*script[table].values())]
+        return with_script(subject, decode(Script, script))
     return subject
 
 

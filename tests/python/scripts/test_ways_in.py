@@ -38,6 +38,12 @@ def test_a_bare_call_reads_on_from_its_own_line(reader):
         assert saw(done.stdout) == [["2", "jax-switch-invalid"], ["8", "jax-switch-invalid"]]
 
 
+def test_a_script_that_uses_no_keras_is_not_warned_about_it(reader):
+    write(reader.cwd / "a.R", "library(tools)\n")
+    report, _ = reader.report('script = "a.R", quick = TRUE')
+    assert report["status"] == "ok"
+
+
 def test_it_can_be_turned_off(reader):
     done = reader.r(
         ASK.replace("(", "(script = FALSE, "), "cat(is.null(report$snapshot$script))", BAD

@@ -72,6 +72,7 @@ def test_in_r(r_user, last, outcome, detail):
     report, done = r_user.report('script = "a.R", run = TRUE, trials = FALSE')
     ran = report["snapshot"]["script"]["run"]
     assert ran["outcome"] == outcome and detail in ran["detail"] and "[1] 2" in done.stderr
+    assert "py_last_error" not in ran["detail"]
     assert outcome == "passed" or ran["place"].endswith("a.R:3")
 
 

@@ -50,7 +50,7 @@ class Reader(ast.NodeVisitor):
             self.read(unit)
 
     def read(self, unit: Unit) -> None:
-        with self._changing(unit=unit):
+        with self._changing(unit=unit, doubt=self.doubt, guarded=self.guarded):
             try:
                 self.visit(tree_of(unit))
             except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
@@ -70,9 +70,10 @@ class Reader(ast.NodeVisitor):
         vars(self).update(old)
 
     def _all(self, nodes: Sequence[ast.AST], doubt: str = "") -> None:
-        with self._changing(doubt=self.doubt or doubt):
-            for node in nodes:
-                self.visit(node)
+        outer, self.doubt = self.doubt, self.doubt or doubt
+        for node in nodes:
+            self.visit(node)
+        self.doubt = outer
 
     def _value(self, node: ast.expr) -> Any:
         """The UnknownError itself stands for a value that is not known."""
@@ -82,8 +83,8 @@ class Reader(ast.NodeVisitor):
             return unknown
 
     def visit(self, node: ast.AST) -> None:
-        if not self.ended and not isinstance(node, ast.Constant):
-            super().visit(node)
+        if not self.ended and not isinstance(node, (ast.Constant, ast.expr_context)):
+            getattr(self, f"visit_{type(node).__name__}", self.generic_visit)(node)
 
     def visit_Import(self, node: ast.Import) -> None:
         for alias in node.names:

@@ -5,6 +5,7 @@ Source: the exports and arguments of keras 2.16.1 and keras3 1.5.1, and running 
 
 from __future__ import annotations
 
+import functools
 import re
 
 from jaxcheck.model.script import Call
@@ -118,6 +119,11 @@ _ARGUMENTS = (
 
 
 def what_changed(call: Call) -> str | None:
+    return _change_to(call._replace(path="", line=0))
+
+
+@functools.cache
+def _change_to(call: Call) -> str | None:
     for pattern, argument, instead in _ARGUMENTS:
         if argument in call.arguments.split() and re.fullmatch(pattern, call.name):
             what = "a bare list" if argument == "list()" else argument

@@ -28,7 +28,7 @@ class KerasBackendUnchosen(InSession, id="keras-backend-unchosen"):
     meaning = """Nothing has chosen a backend yet, so the verdict is about the one that you have
     installed, JAX first. But library(keras3) alone selects TensorFlow, and here that fails, or gets
     a worse device. If it could not be tried, because reticulate has not built its environment, this
-    is a note."""
+    is a note. So it is for a script that loads no Keras."""
     advice = "Call use_backend() straight after library(keras3), or set KERAS_BACKEND in .Renviron."
     severity = Severity.WARNING
 
@@ -43,11 +43,12 @@ class KerasBackendUnchosen(InSession, id="keras-backend-unchosen"):
             outcome = "is not ready for a GPU"
         elif default.device == Device.CPU and case.wants_gpu:
             outcome = "will run on the CPU"
+        is_moot = default.device == Device.UNKNOWN or case.snapshot.script
         yield self.found(
             f"Nothing has chosen a backend, so library(keras3) gives Keras {given}.",
             *([f"{default.cause}."] if default.cause else []),
             *select_backend(case, case.backend, f"Begin your script by selecting {case.label}."),
-            severity=Severity.NOTE if default.device == Device.UNKNOWN else None,
+            severity=Severity.NOTE if is_moot else None,
             line=selecting(case.backend),
             outcome=outcome,
         )
