@@ -75,6 +75,13 @@ def test_a_fix_is_tried_and_shown_and_the_script_is_left_alone(reader):
     )
 
 
+def test_a_late_backend_is_moved_in_the_form_that_reticulate_hears_of(reader):
+    write(reader.cwd / "a.R", 'library(keras3)\nop_ones(2)\nSys.setenv(KERAS_BACKEND = "jax")')
+    report, _ = reader.report('script = "a.R"')
+    assert '+ keras3::use_backend("jax")' in report.command
+    assert report.first["fixes"][0]["verified"]
+
+
 def test_no_file_of_the_users_runs_even_if_it_shadows_a_package(user):
     path = write(user.cwd / "jax.py", 'import jax, helper\nopen("ran", "w")\n')
     write(user.cwd / "helper.py", 'open("ran", "w")\n')

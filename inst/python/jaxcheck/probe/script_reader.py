@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import json
 import os
 import re
@@ -24,7 +25,9 @@ _USES = (
     r"|numpy\.(array|ones|zeros|arange))|keras\.(ops|random)\.\w+"
     r"|tensorflow\.(constant|Variable|ones|zeros|random\.(normal|uniform)|test\.gpu_device_name)"
 )
+_STARTS = re.compile(f"{_USES}|{_LISTS}")
 _CATCHING = r"ImportError|ModuleNotFoundError|\b(Base)?Exception"
+_LEAVES = (ast.Constant, ast.expr_context, ast.operator)
 _EXITS = ("sys.exit", "exit", "quit")
 
 
@@ -83,8 +86,13 @@ class Reader(ast.NodeVisitor):
             return unknown
 
     def visit(self, node: ast.AST) -> None:
-        if not self.ended and not isinstance(node, (ast.Constant, ast.expr_context)):
-            getattr(self, f"visit_{type(node).__name__}", self.generic_visit)(node)
+        if not self.ended and not isinstance(node, _LEAVES):
+            _visitor_of(type(node).__name__)(self, node)
+
+    def visit_keyword(self, node: ast.keyword | ast.Expr) -> None:
+        self.visit(node.value)
+
+    visit_Expr = visit_keyword  # noqa: N815
 
     def visit_Import(self, node: ast.Import) -> None:
         for alias in node.names:
@@ -263,10 +271,10 @@ class Reader(ast.NodeVisitor):
         self._all([*node.args, *node.keywords])
         name = self.values.dotted(node.func)
         module, own = name.partition(".")[0], name.rpartition(".")[2]
-        is_own = name == own or any(os.path.basename(f).startswith(module) for f in self.files)
-        if own in self.definitions and module and is_own:
+        in_own_file = (os.path.basename(path).startswith(module) for path in self.files)
+        if own in self.definitions and module and (name == own or any(in_own_file)):
             self._enter(own, node)
-        elif re.fullmatch(f"{_USES}|{_LISTS}", name):
+        elif _STARTS.fullmatch(name):
             self._once("list" if re.fullmatch(_LISTS, name) else "use", node.lineno, module)
         else:
             self.visit(node.func)
@@ -311,6 +319,11 @@ class Reader(ast.NodeVisitor):
             self._add("option", line, "set_visible_devices", unknown="which devices it names")
         elif name in _EXITS:
             self.ended = not self.doubt
+
+
+@functools.lru_cache
+def _visitor_of(kind: str) -> Any:
+    return getattr(Reader, f"visit_{kind}", Reader.generic_visit)
 
 
 def main(output: str, path: str) -> None:

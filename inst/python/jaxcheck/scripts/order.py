@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from jaxcheck.cuda.case import Case
-from jaxcheck.frameworks.keras.choice import backend_of, meant_backend
+from jaxcheck.frameworks.keras.choice import backend_of, keras3_is_loaded, meant_backend
 from jaxcheck.frameworks.table import is_read_by
 from jaxcheck.model.backends import KERAS_DEFAULT, LABELS, MISSING, backend_in
 from jaxcheck.model.fix import Fix, When
@@ -125,6 +125,9 @@ class ScriptLineTooLate(OfScript, id="script-line-too-late"):
         where = "This session has settled that" if lock == BY_SESSION else f"{lock} settles that"
         after_os = ", below `import os`" if code.startswith("os.") else ""
         why, fix = f"{where} first.", move(f"Move it up{after_os}.", line, lock)
+        if name == "KERAS_BACKEND" and line.language == "r" and keras3_is_loaded(case):
+            selects = line._replace(act=Act.BACKEND, name="") if line.act == Act.SET else line
+            fix = move("Select it earlier, with use_backend().", line, lock, selects)
         if taken:
             why = f"Keras has been imported by then, at {lock} or later, along with a package."
         elif lock == BY_SESSION:
@@ -134,10 +137,11 @@ class ScriptLineTooLate(OfScript, id="script-line-too-late"):
             fix = Fix("Set it in the shell that starts the script, or take the line out.")
         effect = "The script stops there with an error."
         is_backend = name == "KERAS_BACKEND"
+        absent = is_backend and case.python and not case.finds(case.backend)
         if line.act in (Act.SET, Act.CONFIGURE):
             stays = f"Keras stays on {taken or backend_of(case).name}" if is_backend else ""
-            effect = f"{stays or 'The line has no effect'}, and nothing says so."
-        absent = is_backend and case.python and not case.finds(case.backend)
+            outcome = "which is not installed" if absent else "and nothing says so"
+            effect = f"{stays or 'The line has no effect'}, {outcome}."
         return self.found(
             code,
             Key(why),
