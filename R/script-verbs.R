@@ -7,7 +7,8 @@ add_line <- function(reading, act, name = "", value = NULL, code = NULL, unknown
   fields <- list(
     act = act, path = reading$path, line = as.integer(line + reading$offset), name = name,
     value = value %||% NA_character_, code = if (nzchar(unknown)) "" else code %||% "",
-    unknown = unknown, optional = reading$guarded, absent = FALSE, bears = TRUE
+    unknown = unknown, optional = reading$guarded, absent = FALSE, bears = TRUE,
+    unfound = reading$unfound
   )
   reading$lines[[length(reading$lines) + 1]] <- utils::modifyList(fields, list(...))
   NULL
@@ -67,6 +68,7 @@ apply_verb <- function(name, code, reading) {
   here <- list(line = if (!is.na(line)) line, verb = name, owner = owner, head = code[[1]])
   if (verb$of_python && owner == "" && !length(lacking_packages(reading))) {
     here$doubt <- paste0("a package with ", name, "(), and none is attached by then")
+    here$unfound <- if (!nzchar(reading$doubt) && !reading$guarded) name
   }
   changing(reading, here, verb$read(lapply(found, unknown_or_value), unlist(doubts), reading))
 }

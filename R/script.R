@@ -8,7 +8,7 @@ read_script <- function(path, changes, call = NULL, frame = NULL, turn = 1) {
     values = list(), assigned = list(), doubt = "", guarded = FALSE, repeating = FALSE,
     ended = FALSE, chunks_run = TRUE, path = path, offset = 0, span = c(1, 1), changes = changes,
     until = call, frame = frame, turns = turn, first_line = 1L, active = NULL, calls = NULL,
-    line = NULL, verb = NULL, owner = NULL, head = NULL,
+    line = NULL, verb = NULL, owner = NULL, head = NULL, unfound = NULL,
     watched = c(names(verbs), setdiff(names(forms), "$"), "environ", "opts_chunk", "tf", "keras")
   ))
   reading$sandbox <- sandbox_for(reading)
@@ -21,7 +21,7 @@ read_script <- function(path, changes, call = NULL, frame = NULL, turn = 1) {
   units <- walk_file(path, reading)
   text <- character()
   lines <- as_table(
-    reading$lines,
+    lapply(reading$lines, mark_if_too_early, reading),
     act = text, path = text, line = integer(), name = text, value = text, code = text,
     unknown = text, optional = logical(), absent = logical(), bears = logical()
   )
@@ -29,6 +29,12 @@ read_script <- function(path, changes, call = NULL, frame = NULL, turn = 1) {
     record <- list(path = reading$from %||% path, first_line = reading$first_line, lines = lines)
     c(record, list(calls = foreign_calls(reading), units = units))
   }
+}
+
+# A function that no attached package had is sure to fail if the script attaches its package later.
+mark_if_too_early <- function(line, reading) {
+  if (!is.null(line$unfound)) line$absent <- nzchar(owners_of(line$unfound, reading))
+  line
 }
 
 start_from_session <- function(reading) {

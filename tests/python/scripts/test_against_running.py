@@ -50,7 +50,7 @@ IN_R = [
     (f"{ON_JAX}\nlibrary(absent)", ["script-package-missing"]),
     (f'{ON_JAX}\nreticulate::import("sklearn")', [ABSENT]),
     (f"{ON_JAX}\nk_argmax(op_ones(2))", ["keras-2-code"]),
-    ('use_backend("jax")\nlibrary(keras3)', ["tensorflow-missing", "script-not-followed"]),
+    ('use_backend("jax")\nlibrary(keras3)', [FAILS]),
     (f'Sys.setenv(JAX_PLATFORMS = "CPU")\n{ON_JAX}', ["jax-platforms-invalid"]),
 ]
 

@@ -116,8 +116,9 @@ def test_how_it_was_saved_changes_nothing(read, encoding):
     assert read(text.replace("\n", "\r\n").encode(encoding)) == read(text)
 
 
-def test_a_syntax_error_gives_its_line_and_none_of_its_text(read):
-    (line,) = read('import os\nkey = "hunter2" oops\n')
+@pytest.mark.parametrize("code", ['key = "hunter2" oops', 'print "hunter2"'])
+def test_a_syntax_error_gives_its_line_and_none_of_its_text(read, code):
+    (line,) = read(f"import os\n{code}\n")
     assert (line.act, line.line) == ("error", 2) and "hunter2" not in line.value
 
 

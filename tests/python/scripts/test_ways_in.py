@@ -44,6 +44,14 @@ def test_a_script_that_uses_no_keras_is_not_warned_about_it(reader):
     assert report["status"] == "ok"
 
 
+def test_an_absent_default_is_no_error_if_the_script_may_choose_another_backend(user):
+    code = 'import os, sys\nos.environ["{}"] = sys.argv[1]\nimport keras\n'
+    for name, status in (("KERAS_BACKEND", "warning"), ("JAX_ENABLE_X64", "error")):
+        path = write(user.cwd / "a.py", code.format(name))
+        report = user.diagnose(cpu_python(), "--script", path, "--quick")
+        assert report["status"] == status and "tensorflow-missing" in report.serious
+
+
 def test_it_can_be_turned_off(reader):
     done = reader.r(
         ASK.replace("(", "(script = FALSE, "), "cat(is.null(report$snapshot$script))", BAD

@@ -159,6 +159,18 @@ def excuse_companions(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothes
     return [h._replace(severity=Severity.WARNING) if is_of_companions(h) else h for h in hypotheses]
 
 
+def soften_doubtful(_: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+    doubtful = {name for found in hypotheses for name in found.softens}
+
+    def softened(found: Hypothesis) -> Hypothesis:
+        if found.id not in doubtful or found.severity != Severity.ERROR:
+            return found
+        doubt = "That does no harm if the line that could not be followed chooses otherwise."
+        return found._replace(severity=Severity.WARNING, evidence=(*found.evidence, doubt))
+
+    return list(map(softened, hypotheses))
+
+
 def quote_sources(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
     return in_order(with_quotes(case, found) for found in hypotheses)
 
@@ -171,5 +183,6 @@ PASSES = (
     explain_failures,
     excuse_companions,
     offer_switch,
+    soften_doubtful,
     quote_sources,
 )

@@ -61,6 +61,8 @@ def what_is_unchecked(
     demanded = case.options.expect in ("gpu", "gpu-later")
     if not demanded and any(f.cause.is_doubt and f.severity != Severity.NOTE for f in findings):
         shown.add(Stage.DRIVER)  # that warning is this very doubt
+    if not demanded and any(finding.softens for finding in findings):
+        shown.update(Stage)  # and so is that one
     stages = [stage for stage in Stage if stage in reasons and stage not in shown]
     if not stages:
         return []

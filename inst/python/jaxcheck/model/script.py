@@ -39,7 +39,7 @@ class Line(NamedTuple):
     language: str = "r"
     unknown: str = ""  # what it depends on, if that cannot be known. It is then not rehearsed
     optional: bool = False  # the script goes on if it fails
-    absent: bool = False  # an R package that is not installed
+    absent: bool = False  # an R package that is not installed, or a function not yet attached
     locked_by: Optional[str] = None  # the place after which it is too late, or one of these:
 
     @property

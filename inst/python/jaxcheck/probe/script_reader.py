@@ -58,6 +58,7 @@ class Reader(ast.NodeVisitor):
                 self.visit(tree_of(unit))
             except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
                 why = getattr(error, "msg", None) or "Python's parser gives up on it"
+                why = why.partition(". Did you mean")[0]  # up to 3.9, the rest quotes the code
                 self._add("error", getattr(error, "lineno", None) or 1, value=why)
 
     def _add(self, act: str, line: int, name: str = "", **fields: Any) -> None:

@@ -189,6 +189,7 @@ class Hypothesis(NamedTuple):
     doubt: int = 0  # lower comes first; of the causes that a message allows, 1 is the likeliest
     exclusive: bool = False  # of those that are, only the first stands
     unsettles: bool = False  # the device cannot be told because of it
+    softens: tuple[str, ...] = ()  # ids that may be untrue because of it
 
     @property
     def id(self) -> str:

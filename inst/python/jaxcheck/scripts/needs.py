@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.keras.choice import keras3_is_loaded
+from jaxcheck.model.backends import MISSING
 from jaxcheck.model.fix import Action, Do, Fix
-from jaxcheck.model.kinds import Severity, Stage
+from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.quoting import r_vector
 from jaxcheck.model.script import Act, Line, Script
 from jaxcheck.model.snapshot import Session
@@ -163,11 +164,19 @@ class ScriptModuleMissing(OfScript, id="script-module-missing", at=At.DEPENDENCI
 
 class ScriptLineFails(OfScript, id="script-line-fails", at=At.WORK):
     title = "The script's line at {place} fails"
-    meaning = "One of the script's set-up lines raised an error in the test run."
+    meaning = "One of the script's set-up lines raises an error."
     advice = "Correct that line, or the package that it loads."
     stage = Stage.SESSION
 
     def test_in(self, case: Case, script: Script) -> Found:
+        for line in [n for n in script.lines if n.absent and n.act != Act.LOAD][:1]:
+            yield self.found(
+                "R cannot find that line's function: the script attaches its package only later.",
+                Fix("Move that package's library() line above it."),
+                hides=(*MISSING, "script-not-followed"),
+                device=Device.NONE,
+                place=line.place,
+            )
         errors = case.rehearsal.line_errors if case.rehearsal else {}
         # The step that failed meets the same error, and other records know its causes.
         theirs = ("keras", "keras_hub", "tensorflow") if case.failure else ()

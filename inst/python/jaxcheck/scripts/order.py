@@ -71,7 +71,14 @@ class ScriptNotFollowed(OfScript, id="script-not-followed"):
                 severity=Severity.WARNING if weight > 1 else Severity.NOTE,
                 place=ranked[0].place,
             )
-            yield found._replace(unsettles=weight > 2)
+            doubtful = (name for n in ranked if weights[n] > 2 for name in _left_open_by(n))
+            yield found._replace(unsettles=weight > 2, softens=tuple(doubtful))
+
+
+def _left_open_by(line: Line) -> tuple[str, ...]:
+    if line.act == Act.PYTHON or "PYTHON" in line.name:
+        return (*MISSING, "script-module-missing", "managed-env-not-built")
+    return MISSING if variable_of(line) == "KERAS_BACKEND" else ()
 
 
 def _weight(case: Case, line: Line) -> int:

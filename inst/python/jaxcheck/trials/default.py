@@ -33,7 +33,9 @@ def with_default(
     report = judge(collect(subject, snapshot.options, children, progress))
     if report.device != Device.UNKNOWN and _merit(report) >= _merit(assumed):
         return snapshot
-    cause = next((finding.title for finding in report.findings), "")
+    anyway = {finding.id for finding in assumed.findings}
+    own_first = sorted(report.findings, key=lambda finding: finding.id in anyway)
+    cause = next((finding.title for finding in own_first), "")
     return snapshot._replace(default=Default(report.backend, report.device, cause))
 
 
