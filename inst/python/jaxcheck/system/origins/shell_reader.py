@@ -172,7 +172,7 @@ class ShellReader:
             word = word[1:-1].replace("=", "=" + word[0], 1) + word[0]
         if match := _ASSIGNMENT.fullmatch(word):
             name = match[1]
-            before = EARLIER if name in PATH_LISTS else UNKNOWN if match[2] else ""
+            before = (EARLIER if name in PATH_LISTS else UNKNOWN) if match[2] else ""
             value = before + self._expand(file, match[3], name)
             self._assign(file, line, name, value, alone, exported)
 
