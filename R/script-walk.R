@@ -2,6 +2,7 @@
 # in script-verbs.R. `reading` holds what is known so far. Its `doubt` names whatever decides if the
 # present code runs at all, where that cannot be known.
 most_repeats <- 100
+not_followed <- "code that is too large or too involved for jaxcheck"
 
 walk_file <- function(path, reading) {
   if (path %in% reading$files) {
@@ -30,7 +31,10 @@ walk_unit <- function(unit, reading) {
       calls <- calls_in(statements)
       calls$act <- acts_of(calls$name)
       calls$after <- findInterval(0:length(unit$code), calls$line) # how many lie up to each line
-      changing(reading, list(calls = calls), walk_block(statements, reading))
+      tryCatch(
+        changing(reading, list(calls = calls), walk_block(statements, reading)),
+        error = function(error) add_line(reading, "read", "the rest", unknown = not_followed)
+      )
     }
   }))
 }
@@ -135,7 +139,7 @@ defined_here <- function(code, reading) {
 
 call_function <- function(name, call, reading, defined = reading$functions[[name]]) {
   times <- reading$times[[name]] %||% 0
-  has_verbs <- any(all.names(defined$code) %in% names(verbs))
+  has_verbs <- any(all.names(defined$code) %in% c(names(verbs), "diagnose"))
   if (times >= (if (has_verbs) most_repeats else 1) || name %in% reading$active) {
     return(NULL)
   }

@@ -25,7 +25,7 @@ read_script <- function(path, changes, call = NULL, frame = NULL, turn = 1) {
     act = text, path = text, line = integer(), name = text, value = text, code = text,
     unknown = text, optional = logical(), absent = logical(), bears = logical()
   )
-  if (is.null(call) || !is.null(reading$from) || "error" %in% lines$act) {
+  if (is.null(reading$until) || (is.null(reading$from) && "error" %in% lines$act)) {
     record <- list(path = reading$from %||% path, first_line = reading$first_line, lines = lines)
     c(record, list(calls = foreign_calls(reading), units = units))
   }
@@ -58,10 +58,16 @@ meet_diagnosis <- function(code, reading) {
   line <- c(reading$calls$line[calls_named("diagnose", reading)], reading$span)[1]
   reading$first_line <- as.integer(line + reading$offset)
   start_from_session(reading)
-  live <- lapply(names(reading$assigned), get0, reading$frame, ifnotfound = unknown_value)
-  reading$values <- Filter(is_plain, structure(live, names = names(reading$assigned)))
+  # Not a function's own frame: to look at an argument there would evaluate it.
+  home <- if (length(reading$active)) globalenv() else reading$frame
+  names <- Filter(function(name) is_variable(name, home), names(reading$assigned))
+  reading$values <- Filter(is_plain, mget(as.character(names), home))
   reading$doubt <- ""
   if (reading$turns == 0) reading$until <- NULL
+}
+
+is_variable <- function(name, env) {
+  exists(name, env, inherits = FALSE) && !bindingIsActive(name, env)
 }
 
 as_table <- function(rows, ...) {

@@ -31,13 +31,21 @@ def pasted(kind=None, *values):
     return facts(log=s.Log((s.Message(kind, "a line", values),) if kind else ()))
 
 
+def more_script(lines, **fields):
+    def change(snapshot):
+        old = snapshot.script or Script("/a.R")
+        return snapshot._replace(script=old._replace(lines=old.lines + lines, **fields))
+
+    return change
+
+
 def script(*lines, **fields):
     numbered = (Line(act, "/a.R", n, *rest) for n, (act, *rest) in enumerate(lines, 1))
-    return facts(script=Script("/a.R", lines=tuple(numbered), **fields))
+    return more_script(tuple(numbered), **fields)
 
 
 def one_line(act, name, value=None, **fields):
-    return facts(script=Script("/a.R", lines=(Line(act, "/a.R", 2, name, value, **fields),)))
+    return more_script((Line(act, "/a.R", 2, name, value, **fields),))
 
 
 LOADS_KERAS3, SETS_JAX = ("load", "keras3", "attach"), ("set", "KERAS_BACKEND", "jax")

@@ -52,6 +52,19 @@ def test_an_absent_default_is_no_error_if_the_script_may_choose_another_backend(
         assert report["status"] == status and "tensorflow-missing" in report.serious
 
 
+def test_a_call_in_a_function_evaluates_no_argument_and_knows_its_turn(reader):
+    look = f"look <- function(unused, ...) {{ {ASK}; {TELL} }}"
+    lines = [look, 'look(stop("forced"))', BAD, "look()"]
+    done = reader.r(*lines, "library(tools)")
+    assert [words[-1] for words in saw(done.stdout)] == ["jax-platforms-invalid"] * 2, done.stderr
+
+
+def test_a_sourced_file_that_is_too_large_is_named_and_stops_nothing(reader):
+    write(reader.cwd / "data.R", "x <- 1\n" * 200_000)
+    done = reader.r(ASK, TELL, ON_JAX, 'source("data.R")')
+    assert saw(done.stdout)[0][-1] == "script-not-followed"
+
+
 def test_it_can_be_turned_off(reader):
     done = reader.r(
         ASK.replace("(", "(script = FALSE, "), "cat(is.null(report$snapshot$script))", BAD
