@@ -35,7 +35,7 @@ test_that("error_on raises a condition that carries the report", {
 test_that("R's own start-up files are named, and so is the session", {
   files <- list(.Renviron = "\nJAX_PLATFORMS=CPU", .Rprofile = "Sys.setenv(JAX_PLATFORM = 1)")
   reports <- in_session(files = files, {
-    first <- diagnose(quick = TRUE)
+    first <- diagnose(quick = TRUE, script = FALSE)
     Sys.setenv(JAX_PLATFORMS = "Cpu")
     list(first, diagnose(quick = TRUE), diagnose(quick = TRUE, env = c(JAX_PLATFORMS = NA)))
   })
