@@ -66,11 +66,17 @@ apply_verb <- function(name, code, reading) {
   doubts <- lapply(as.list(code)[-1][lengths(found) == 0], unknown_in, reading)
   line <- reading$calls$line[calls_named(name, reading)][1]
   here <- list(line = if (!is.na(line)) line, verb = name, owner = owner, head = code[[1]])
-  if (verb$of_python && owner == "" && !length(lacking_packages(reading))) {
-    here$doubt <- paste0("a package with ", name, "(), and none is attached by then")
-    here$unfound <- if (!nzchar(reading$doubt) && !reading$guarded) name
-  }
+  if (verb$of_python && owner == "") here <- c(here, if_unattached(name, reading))
   changing(reading, here, verb$read(lapply(found, unknown_or_value), unlist(doubts), reading))
+}
+
+if_unattached <- function(name, reading) {
+  if (!length(lacking_packages(reading))) {
+    list(
+      doubt = paste0("a package with ", name, "(), and none is attached by then"),
+      unfound = if (!nzchar(reading$doubt) && !reading$guarded) name
+    )
+  }
 }
 
 with_packages_quoted <- function(code, reading) {
