@@ -69,11 +69,15 @@ set_value <- function(name, found, reading) {
 }
 
 # What is installed, read from each package's own index. Nothing is loaded.
+installed_rds <- function(package, folder, name, reading) {
+  file <- Find(file.exists, file.path(reading$libraries, package, folder, name))
+  if (!is.null(file)) readRDS(file)
+}
+
 package_index <- function(package, reading) {
   if (is.null(reading$packages[[package]])) {
-    files <- file.path(reading$libraries, package, "Meta", "nsInfo.rds")
-    file <- files[file.exists(files)][1]
-    reading$packages[[package]] <- list(index = if (!is.na(file)) or_null(readRDS(file)))
+    index <- or_null(installed_rds(package, "Meta", "nsInfo.rds", reading))
+    reading$packages[[package]] <- list(index = index)
   }
   reading$packages[[package]]$index
 }
@@ -97,8 +101,7 @@ loaded_with <- function(package, reading) {
 }
 
 attached_with <- function(package, reading) {
-  files <- file.path(reading$libraries, package, "Meta", "package.rds")
-  c(if (any(file.exists(files))) names(readRDS(files[file.exists(files)][1])$Depends), package)
+  c(names(installed_rds(package, "Meta", "package.rds", reading)$Depends), package)
 }
 
 # For each function's name, the attached package that it would come from, or "".
@@ -119,6 +122,5 @@ exports_of <- function(package, reading) {
 }
 
 own_objects <- function(package, reading) {
-  files <- file.path(reading$libraries, package, "R", paste0(package, ".rdx"))
-  if (any(file.exists(files))) names(readRDS(files[file.exists(files)][1])$variables)
+  names(installed_rds(package, "R", paste0(package, ".rdx"), reading)$variables)
 }
