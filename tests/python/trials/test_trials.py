@@ -5,7 +5,8 @@ import random
 import pytest
 
 from jaxcheck.model.subject import Subject
-from jaxcheck.trials.bisect import OutOfTrialsError, bisect_variables, smallest_failing
+from jaxcheck.system.halving import OutOfTrialsError, smallest_that
+from jaxcheck.trials.bisect import bisect_variables
 from staging import cpu_python, write
 
 NOISE = {f"NOISE_{n:03}": "1" for n in range(95)}
@@ -23,7 +24,7 @@ def test_the_smallest_set_is_found():
     pick = random.Random(1)
     for _ in range(200):
         culprits = set(pick.sample(range(100), pick.randint(1, 3)))
-        assert set(smallest_failing(range(100), culprits.issubset)) == culprits
+        assert set(smallest_that(range(100), culprits.issubset)) == culprits
 
 
 def test_one_culprit_among_100_takes_at_most_12_rehearsals(user, scripted_jax):

@@ -9,9 +9,8 @@ from jaxcheck.cuda.releases import component_of
 from jaxcheck.model.backends import DISTRIBUTIONS, backend_in
 from jaxcheck.model.requirements import parse, requirements_of
 from jaxcheck.model.snapshot import Installation, Interpreter, Package, Snapshot
-from jaxcheck.model.versions import release
 from jaxcheck.system.files import read_text
-from jaxcheck.system.packages import Listed, add_conda, integrity_of, packages_in, read_package
+from jaxcheck.system.packages import Listed, add_conda, integrity_of, listed_on, read_package
 
 from .built import read_builds
 from .jax.builds import plugin_packages
@@ -32,10 +31,7 @@ def collect_packages(python: Interpreter, snapshot: Snapshot) -> Installation:
     required = {
         need.name for need in map(parse, session.own_requirements if session else ()) if need
     }
-    listed: dict[str, Listed] = {}
-    for folder in python.search_path:
-        for entry in sorted(packages_in(folder), key=lambda e: release(e.version), reverse=True):
-            listed.setdefault(entry.name, entry)
+    listed = listed_on(python.search_path)
     packages = {
         name: _read(listed[name], backend)
         for name in listed

@@ -27,6 +27,7 @@ class Do(Kind):
     BEFORE = "before"
     AFTER = "after"
     BUILD = "build"  # a new environment for the backend that it names, with these packages too
+    SEARCH = "search"  # for versions that work, in a copy of the environment
 
 
 ON_VARIABLES = (Do.SET, Do.UNSET)

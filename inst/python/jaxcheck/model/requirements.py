@@ -9,6 +9,7 @@ from typing import NamedTuple
 from .snapshot import Interpreter, Package
 from .versions import compare, release
 
+NAME = r"[a-z0-9]([a-z0-9-]{0,98}[a-z0-9])?"  # a pattern for a canonical one
 _LINE = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:\[([^\]]*)\])?([^;]*)(?:;(.*))?", re.DOTALL)
 _BOUND = re.compile(r"(===?|~=|!=|<=|>=|<|>)\s*([\w.*+!-]+)")
 _MARKER_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|[()]|[=!<>~]=+|[<>]|not\s+in\b|[\w.]+""")

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple, Optional
 
+from .drift import Drift, Trace
 from .kinds import Device, Discovery, Kind, Outcome, Route, Setter, Stage, Takes
 from .options import Options
 from .script import Message, Script
@@ -157,6 +158,8 @@ class Session(NamedTuple):
     conflict: Optional[Conflict] = None
     shortage: Optional[Shortage] = None
     packages_attached: tuple[str, ...] = ()
+    r_packages: dict[str, str] = {}  # the versions of those installed that use Python's frameworks
+    uv_days_left: Optional[int] = None  # until reticulate deletes its own uv, with all that it got
 
 
 WORK = ".jaxcheck-work"  # in an environment, while jaxcheck is changing it
@@ -454,3 +457,5 @@ class Snapshot(NamedTuple):
     backend: str = "jax"  # the framework that libraries, compiler and rehearsal are about
     default: Optional[Default] = None
     script: Optional[Script] = None
+    trace: Optional[Trace] = None
+    drift: Optional[Drift] = None  # None: there is no pin file

@@ -5,11 +5,12 @@ from __future__ import annotations
 import csv
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from jaxcheck.model.requirements import canonical
 from jaxcheck.model.snapshot import Package
+from jaxcheck.model.versions import release
 
 from . import elf
 from .files import list_dir, read_text
@@ -28,6 +29,15 @@ def packages_in(folder: str) -> Iterator[Listed]:
     for name in list_dir(folder):
         if name.endswith("-info") and (match := _FOLDER.fullmatch(name)):
             yield Listed(canonical(match[1]), match[2] or "", os.path.join(folder, name))
+
+
+def listed_on(search_path: Iterable[str]) -> dict[str, Listed]:
+    """For each name, the one that counts."""
+    listed: dict[str, Listed] = {}
+    for folder in search_path:
+        for entry in sorted(packages_in(folder), key=lambda e: release(e.version), reverse=True):
+            listed.setdefault(entry.name, entry)
+    return listed
 
 
 def read_package(entry: Listed) -> Package:
@@ -74,11 +84,15 @@ def integrity_of(entry: Listed, is_needed: Callable[[str, str], bool]) -> Integr
     return Integrity(tuple(damaged[:20]), tuple(overwritten[:20]))
 
 
+def conda_records(prefix: str) -> Iterator[list[str]]:
+    """Each as its name, version and build."""
+    names = list_dir(os.path.join(prefix, "conda-meta"))
+    records = (name.removesuffix(".json").rsplit("-", 2) for name in names)
+    return (record for record in records if len(record) == 3)
+
+
 def add_conda(packages: dict[str, Package], prefix: str, wanted: re.Pattern[str]) -> None:
-    for record in list_dir(os.path.join(prefix, "conda-meta")):
-        name, *rest = record.removesuffix(".json").rsplit("-", 2)
-        if len(rest) != 2 or not wanted.fullmatch(name):
-            continue
-        package = packages.get(name, Package(name, rest[0], prefix))
-        if package.installer in ("", "conda"):  # else pip has since replaced it
-            packages[name] = package._replace(installer="conda", conda_build=rest[1])
+    for name, version, build in conda_records(prefix):
+        package = packages.get(name, Package(name, version, prefix))
+        if wanted.fullmatch(name) and package.installer in ("", "conda"):  # else pip replaced it
+            packages[name] = package._replace(installer="conda", conda_build=build)

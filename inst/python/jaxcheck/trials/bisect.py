@@ -4,51 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from jaxcheck.model.locking import following
 from jaxcheck.model.script import Act, Script
 from jaxcheck.model.snapshot import Bisection, Culprit
 from jaxcheck.model.subject import Subject
 from jaxcheck.model.variables import GPU_ASSIGNMENT, PATH_LISTS, entries_of
-
-T = TypeVar("T")
+from jaxcheck.system.halving import OutOfTrialsError, smallest_that
 
 # What makes the rehearsal a rehearsal of this user's set-up, whatever else goes.
 _OF_WINDOWS = ("SYSTEMROOT", "USERPROFILE", "TEMP", "TMP") if os.name == "nt" else ()
 _KEPT = ("HOME", "R_HOME", "KERAS_BACKEND", *_OF_WINDOWS)
-
-
-class OutOfTrialsError(Exception):
-    def __init__(self) -> None:
-        self.suspects: Sequence[object] = ()
-
-
-def smallest_failing(items: Sequence[T], fails: Callable[[list[T]], bool]) -> list[T]:
-    """Given that all of the items fail and none do not, a subset that fails and has none to spare.
-
-    Bisecting for the shortest prefix that fails finds one culprit in log2(n) trials. The search
-    then repeats on what came before it, until the culprits fail by themselves.
-    """
-    culprits: list[T] = []
-    rest = list(items)
-    while rest:
-        works, breaks = 0, len(rest)
-        try:
-            while breaks - works > 1:
-                middle = (works + breaks) // 2
-                if fails(rest[:middle] + culprits):
-                    breaks = middle
-                else:
-                    works = middle
-            culprits.insert(0, rest[breaks - 1])
-            rest, works, breaks = rest[: breaks - 1], 0, breaks - 1
-            if rest and fails(culprits):
-                break
-        except OutOfTrialsError as error:
-            error.suspects = rest[works:breaks] + culprits
-            raise
-    return culprits
 
 
 def bisect_variables(subject: Subject, still_fails: Callable[[Subject], bool]) -> Bisection:
@@ -77,9 +43,7 @@ def bisect_variables(subject: Subject, still_fails: Callable[[Subject], bool]) -
         base = next((kept for kept in ([], needed)[: 1 + len(needed)] if not fails(kept)), None)
         if base is None:
             return Bisection(len(names), count, works_without=False)
-        found = smallest_failing(
-            [n for n in names if n not in base], lambda kept: fails(base + kept)
-        )
+        found = smallest_that([n for n in names if n not in base], lambda kept: fails(base + kept))
         culprits = [
             Culprit(name, _entries(name, env[name], lambda values: fails(base + found, values)))
             for name in found
@@ -95,9 +59,7 @@ def _entries(name: str, value: str, fails: Callable[[dict[str, str]], bool]) -> 
         return ()
     tail = [os.defpath] if name == "PATH" else []
     entries = list(dict.fromkeys(entries_of(name, value)))
-    return tuple(
-        smallest_failing(entries, lambda kept: fails({name: os.pathsep.join(kept + tail)}))
-    )
+    return tuple(smallest_that(entries, lambda kept: fails({name: os.pathsep.join(kept + tail)})))
 
 
 def package_at_fault(subject: Subject, still_fails: Callable[[Subject], bool]) -> str | None:

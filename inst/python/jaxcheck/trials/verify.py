@@ -26,8 +26,9 @@ from jaxcheck.model.variables import FRACTION, NEW_FRACTION, PREALLOCATE
 from jaxcheck.records.cause import Basis, Hypothesis
 from jaxcheck.records.remedies import best_first
 from jaxcheck.system.children import Children
+from jaxcheck.system.halving import OutOfTrialsError
 
-from .bisect import OutOfTrialsError, bisect_variables, package_at_fault
+from .bisect import bisect_variables, package_at_fault
 from .default import with_default
 
 TRIAL_LIMIT = 40
