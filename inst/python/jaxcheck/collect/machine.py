@@ -14,6 +14,7 @@ from jaxcheck.cuda.releases import DRIVER_LIBRARY, MAJORS
 from jaxcheck.frameworks.installed import collect_packages
 from jaxcheck.frameworks.keras.settings_file import collect_keras_file
 from jaxcheck.frameworks.table import FRAMEWORKS, case_of
+from jaxcheck.model.drift import PIN_FILE
 from jaxcheck.model.kinds import Discovery, Stage
 from jaxcheck.model.options import Options
 from jaxcheck.model.snapshot import (
@@ -105,7 +106,12 @@ class _Collection:
         self.add(compiler=self.attempt(Stage.LIBRARIES, lambda: self.compiler(timeline)))
         self.add(accepted=self.attempt(Stage.SETTINGS, lambda: self.accepted(timeline)) or ())
         variables = self.attempt(Stage.SETTINGS, lambda: collect_variables(timeline, self.snapshot))
-        return self.snapshot._replace(variables=variables or (), gaps=tuple(self.gaps))
+        self.add(variables=variables or (), gaps=tuple(self.gaps))
+        if os.path.lexists(pin := os.path.join(subject.cwd, PIN_FILE)):
+            from .pin import collect_drift
+
+            self.add(drift=collect_drift(pin, self.snapshot))
+        return self.snapshot
 
     def add(self, **facts: Any) -> None:
         self.snapshot = self.snapshot._replace(**facts)
@@ -217,6 +223,14 @@ class _Collection:
         if self.loader and snapshot.session:
             rehearsal = rehearsal._replace(clash=find_clash(rehearsal, self.loader))
         self.add(rehearsal=rehearsal)
+        if facts["traces"]:
+            from .traces import collect_trace
+
+            self.add(
+                trace=self.attempt(
+                    Stage.PACKAGES, lambda: collect_trace(facts, self.snapshot, self.subject)
+                )
+            )
         if self.resolver and rehearsal.mapped and self.subject.python_env is None:
             libcuda = [lib for lib in snapshot.libraries or () if lib.soname == DRIVER_LIBRARY]
             self.add(libraries=(*self.resolver.resolve(rehearsal.mapped), *libcuda))

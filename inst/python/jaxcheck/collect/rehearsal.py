@@ -25,12 +25,13 @@ from jaxcheck.model.steps import Step
 from jaxcheck.model.subject import Subject
 from jaxcheck.model.variables import READ_BY_C
 from jaxcheck.system.children import Children, Mailbox, Result, describe_exit
-from jaxcheck.system.files import same_file
+from jaxcheck.system.files import read_text, same_file
 from jaxcheck.system.loader import Loader
 from jaxcheck.system.probing import CORE, new_file, probe_arguments, tail
 
 STEP_DEADLINE = 120  # a first import from a cold disk can take a minute
 
+_FRAME = re.compile(r'(?m)^  File "(.+)", line (\d+) in (.+)$')  # as faulthandler writes it
 _LIBRARY_OPENED = re.compile(r"(?m)^.*\] Successfully opened dynamic library .*$")
 
 # For the progress line. The other steps are the operations.
@@ -93,6 +94,7 @@ def rehearse(
         **aim._asdict(),
         "scratch": scratch,
         "journal": os.path.join(scratch, "journal"),
+        "crash": os.path.join(scratch, "crash"),
         "all_gpus": options.all_gpus,
         "last_step": subject.last_step,
         "setup": None if subject.script else subject.setup,
@@ -119,6 +121,8 @@ def rehearse(
         journal = _Journal(mailbox, options.deadline(STEP_DEADLINE), show)
         result = children.run(command, env, subject.cwd, journal.overdue, given)
         steps, facts = journal.read(result)
+    if stack := _FRAME.findall(read_text(os.path.join(scratch, "crash"))):
+        facts["traces"].append(_trace_of_crash(stack, result))
     censor = subject.censor(facts.get("opened_env", {}), facts.get("final_env", {}))
     mapped = (path for path in facts.get("mapped", ()) if _is_of_interest(os.path.basename(path)))
     rehearsal = Rehearsal(
@@ -134,6 +138,12 @@ def rehearse(
         line_errors={place: tail(censor(text), 4) for place, text in facts["line_errors"].items()},
     )
     return Observed(rehearsal, facts)
+
+
+def _trace_of_crash(stack: list[tuple[str, str, str]], result: Result) -> dict[str, object]:
+    frames = [(file, int(line), function) for file, line, function in stack]
+    errors = [describe_exit(result.status or 0)]
+    return {"frames": frames, "used": [], "errors": errors, "kinds": [], "missing": None}
 
 
 def _script_lines(subject: Subject, aim: Aim) -> dict[str, list[dict[str, object]]]:
@@ -208,12 +218,14 @@ class _Journal:
 
     def read(self, result: Result) -> tuple[tuple[StepRun, ...], dict[str, Any]]:
         steps: list[StepRun] = []
-        facts: dict[str, Any] = {"line_errors": {}}
+        facts: dict[str, Any] = {"line_errors": {}, "traces": []}
         unfinished: Step | None = Step.LAUNCH
         for event in self._events():
             facts.update(event.get("facts", {}))
             if "line_error" in event:
                 facts["line_errors"][facts["place"]] = event["line_error"]
+            elif "trace" in event:
+                facts["traces"].append(event["trace"])
             elif "start" in event:
                 unfinished = Step(event["start"])
             elif "end" in event:

@@ -12,7 +12,15 @@ from jaxcheck.model.shells import dialect
 from jaxcheck.model.snapshot import Locks, Session, Snapshot
 
 from .environments import environment_of
-from .installers import build_in_r, build_in_shell, managed_lines, shell_lines, system_calls
+from .installers import (
+    build_in_r,
+    build_in_shell,
+    managed_lines,
+    search_in_r,
+    search_in_shell,
+    shell_lines,
+    system_calls,
+)
 from .script_edits import as_diff
 
 
@@ -96,6 +104,8 @@ def _shell_lines(fix: Fix, snapshot: Snapshot) -> list[str]:
             lines += shell_lines(action, environment_of(snapshot), shell)
         elif action.kind == Do.BUILD:
             lines.append(build_in_shell(action, snapshot.options, shell))
+        elif action.kind == Do.SEARCH:
+            lines.append(search_in_shell(snapshot, shell))
     return lines
 
 
@@ -124,6 +134,8 @@ def r_lines(fix: Fix, snapshot: Snapshot) -> list[str]:
             lines += system_calls(action, environment_of(snapshot))
         elif action.kind == Do.BUILD:
             lines.append(build_in_r(action, snapshot.options, session))
+        elif action.kind == Do.SEARCH:
+            lines += search_in_r(snapshot, session)
     return lines
 
 

@@ -59,7 +59,7 @@ def backend_selected(fix: Fix) -> str | None:
 
 def enact(fix: Fix, subject: Subject) -> Subject:
     if fix.when != When.NOW:
-        subject = _restarted(subject)
+        subject = restarted(subject)
     late = False
     for action in fix.actions:
         change = {action.name: action.values[0] if action.values else None}
@@ -79,7 +79,7 @@ def enact(fix: Fix, subject: Subject) -> Subject:
     return following(subject, edited(subject.script, edits)) if subject.script else subject
 
 
-def _restarted(subject: Subject) -> Subject:
+def restarted(subject: Subject) -> Subject:
     session = subject.session
     if session is None:
         return subject

@@ -7,7 +7,7 @@ from jaxcheck.model.fix import Action, Do
 from jaxcheck.model.options import Options
 from jaxcheck.model.quoting import r_string, r_vector
 from jaxcheck.model.shells import Shell
-from jaxcheck.model.snapshot import Session
+from jaxcheck.model.snapshot import Session, Snapshot
 from jaxcheck.records.remedies import requiring
 
 from .environments import Environment
@@ -115,3 +115,32 @@ def build_in_r(action: Action, options: Options, session: Session) -> str:
         fits = len(lines[-1]) + len(argument) < _WIDEST
         lines[-1:] = [f"{lines[-1]}, {argument}"] if fits else [f"{lines[-1]},", f"  {argument}"]
     return "\n".join(lines) + ")"
+
+
+def _same_question(snapshot: Snapshot) -> dict[str, str]:
+    """The options that repeat this diagnosis, less any code or variable that it was given."""
+    options, session, python = snapshot.options, snapshot.session, snapshot.python
+    is_named = session is None or session.chosen_by == "the `python` argument"
+    named = options.backend if options.backend in BACKENDS else ""
+    return {
+        **({"python": python.path} if python and is_named else {}),
+        **({"script": snapshot.script.path} if snapshot.script else {}),
+        **_build_options(Action(Do.BUILD, named), options),
+    }
+
+
+def search_in_shell(snapshot: Snapshot, shell: Shell) -> str:
+    pairs = _same_question(snapshot).items()
+    words = [word for name, value in pairs for word in (f"--{name.replace('_', '-')}", value)]
+    words += [] if snapshot.options.keras else ["--no-keras"]
+    return shell.line(("jaxcheck", "fix", "--install", *words))
+
+
+def search_in_r(snapshot: Snapshot, session: Session) -> list[str]:
+    arguments = [f"{name} = {r_string(value)}" for name, value in _same_question(snapshot).items()]
+    arguments += [] if snapshot.options.keras else ["keras = FALSE"]
+    agreed = "" if session.interactive else ", ask = FALSE"
+    return [
+        f"report <- jaxcheck::diagnose({', '.join((*arguments, 'quiet = TRUE'))})",
+        f"jaxcheck::apply_fixes(report, install = TRUE{agreed})",
+    ]

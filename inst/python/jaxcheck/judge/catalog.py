@@ -12,16 +12,20 @@ from jaxcheck.model.errors import UsageError
 from jaxcheck.records.cause import Cause
 from jaxcheck.records.messages import Guess, Mention, Proof
 
-_OF_R = [f"r.causes.{n}" for n in ("embedding", "choice", "managed", "packages", "too_late")]
+_OF_R = [
+    f"r.causes.{name}"
+    for name in ("embedding", "choice", "managed", "requirements", "packages", "too_late")
+]
 _OF_SCRIPTS = [f"scripts.{name}" for name in ("order", "needs", "running")]
 _SHARED = [
-    *(f"frameworks.common.{name}" for name in ("interpreter", "systems", "packages", "settings")),
+    *(f"frameworks.common.{name}" for name in ("interpreter", "systems", "packages")),
+    *(f"frameworks.common.{name}" for name in ("misfits", "settings")),
     *(f"cuda.causes.{name}" for name in ("obstacles", "clusters", "containers", "libcuda")),
     *(f"cuda.causes.{name}" for name in ("driver", "start", "driver_age", "fit")),
     *(f"cuda.causes.{name}" for name in ("loader", "libraries", "compiler", "memory")),
     *("frameworks.keras.causes", "frameworks.keras.companions"),
 ]
-_LAST = [f"frameworks.common.{name}" for name in ("two_frameworks", "failures", "noise")]
+_LAST = [f"frameworks.common.{name}" for name in ("two_frameworks", "failures", "noise", "pinned")]
 _OWN = {f.name: [f"frameworks.{f.name}.{name}" for name in f.causes] for f in FRAMEWORKS.values()}
 _MODULES = [*_OF_SCRIPTS, *_OF_R, *_SHARED, *itertools.chain(*_OWN.values()), *_LAST]
 

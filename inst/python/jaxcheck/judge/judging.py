@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from jaxcheck.cuda.case import Case
+from jaxcheck.frameworks.common.pinned import led_by_difference
 from jaxcheck.frameworks.table import case_of
 from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.report import Report, status_of
@@ -53,12 +54,13 @@ def weigh(snapshot: Snapshot) -> Judgement:
             standing = in_order((*_as_notes(dormant, standing), *standing))
     unsettled = any(found.unsettles for found in standing)
     device = Device.UNKNOWN if unsettled else device_of(case, obstacles)
+    standing, difference = led_by_difference(case, standing, device)
     standing = [
         h if h.doubt > 0 else h._replace(fixes=with_request(h.title, h.fixes, case.host))
         for h in standing
     ]
     findings = tuple(found.finding() for found in standing)
-    summary = summary_of(case, standing, device)
+    summary = f"{summary_of(case, standing, device)} {difference}".rstrip()
     return Judgement(
         Report(status_of(findings), device, summary, stages, findings, snapshot), standing
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -105,6 +106,8 @@ class Operations(ABC):
 def train_one_step() -> None:
     keras = importlib.import_module("keras")
     np = importlib.import_module("numpy")
+    with contextlib.suppress(AttributeError):  # which would hide Keras's own part in a failure
+        keras.config.disable_traceback_filtering()
     inputs = np.random.default_rng(0).standard_normal((8, 4)).astype("float32")
     model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
     model.compile(optimizer="sgd", loss="mse")

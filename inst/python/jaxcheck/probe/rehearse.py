@@ -6,6 +6,7 @@ The journal is one JSON object a line, so whatever was written survives a crash.
 from __future__ import annotations
 
 import contextlib
+import faulthandler
 import functools
 import gc
 import importlib
@@ -26,6 +27,7 @@ from .operations import (
     make_a_batch,
     train_one_step,
 )
+from .traces import Attempts, trace_of
 from .with_jax import WithJax
 from .with_tensorflow import WithTensorflow
 from .with_torch import WithTorch
@@ -66,6 +68,9 @@ class Rehearsal:
         self.step = ""
         self.backend: str = plan["backend"]
         self.devices = Devices("", [], [])
+        self.attempts = Attempts()
+        sys.meta_path.insert(0, self.attempts)
+        faulthandler.enable(os.open(plan["crash"], os.O_WRONLY | os.O_CREAT), all_threads=False)
         self.containment.apply()
         sys.addaudithook(self.containment.audit)
         sys.addaudithook(self.audit)
@@ -92,6 +97,11 @@ class Rehearsal:
         except (Exception, SystemExit) as error:
             if not line["optional"]:
                 self.write(line_error=traceback.format_exception_only(type(error), error)[-1])
+                self.trace(error, script_line=line["place"])
+
+    def trace(self, error: BaseException, **more: str) -> None:
+        with contextlib.suppress(Exception):  # the error itself matters more
+            self.write(trace={**trace_of(error, self.attempts), **more})
 
     def run(self) -> None:
         steps: list[tuple[str, Callable[[], object]]] = [
@@ -128,18 +138,20 @@ class Rehearsal:
 
     def attempt(self, step: str, action: Callable[[], object]) -> bool:
         self.begin(step)
-        outcome, detail = "passed", ""
+        outcome, detail, raised = "passed", "", None
         try:
             action()
         except WrongValuesError as error:
             outcome, detail = "wrong", str(error)
         except BaseException as error:
             traceback.print_exc()
-            outcome = "raised"
+            outcome, raised = "raised", error
             detail = "".join(traceback.format_exception_only(type(error), error)).strip()
         if self.step == step or outcome != "passed":
             facts = {**self.settings(), "keras_backend": process.keras_backend()}
             self.write(end=self.step, outcome=outcome, detail=detail, facts=facts)
+        if raised:
+            self.trace(raised)
         return outcome == "passed" and step != self.plan["last_step"]
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from jaxcheck.cuda.case import Case
+from jaxcheck.frameworks.common.misfits import DependencyUnmet
 from jaxcheck.frameworks.keras.choice import keras3_is_loaded
 from jaxcheck.model.backends import MISSING
 from jaxcheck.model.fix import Action, Do, Fix
@@ -183,4 +184,7 @@ class ScriptLineFails(OfScript, id="script-line-fails", at=At.WORK):
         lines = (n for n in script.in_force if n.place in errors and n.module not in theirs)
         for line in list(lines)[:1]:
             first, *rest = errors[line.place].splitlines() or ["It gave no message."]
-            yield self.found(Key(first), *rest, place=line.place)
+            found = self.found(Key(first), *rest, place=line.place)
+            trace = case.snapshot.trace
+            is_traced = trace and trace.script_line == line.place
+            yield DependencyUnmet().traced(case, found) if is_traced else found

@@ -12,6 +12,7 @@ from jaxcheck.records.messages import Guess, Vague
 from jaxcheck.records.remedies import change_variable, drop_entry, longer_wait, shell_fix
 from jaxcheck.records.wording import Key, blamed, listed, opening_of, quoted, who_set
 
+from .misfits import DependencyUnmet
 from .test_run import ask_for_help, crash, describe_step, last_words, ruled_out
 
 
@@ -73,7 +74,10 @@ class StepFailed(Cause):
             parts.append(longer_wait(case))
         elif failure.outcome == Outcome.CRASHED:
             title = f"The process crashed during {doing}"
-        yield self.found(*parts, *ruled_out(case), breaks=(failure.name,), doing=doing, title=title)
+        found = self.found(
+            *parts, *ruled_out(case), breaks=(failure.name,), doing=doing, title=title
+        )
+        yield DependencyUnmet().traced(case, found)
 
     def remedy(self, case: Case, slots: Slots) -> Fixes:
         return [ask_for_help(case)] if case.shows_absence else [run_a_diagnosis(case)]

@@ -240,6 +240,9 @@ class KerasTooOld(Cause, id="keras-too-old", at=At.KERAS):
         if case.backend == JAX.name and keras_cannot_fit(version, case.version):
             why = "fit() fails: Keras before 3.10 calls jax.spmd_mode, which JAX 0.6.1 removed."
             yield found(why, severity=None if backend_of(case).name == JAX.name else Severity.NOTE)
+        is_tried = case.failure and case.failure.name == Step.KERAS and not case.session
+        if is_tried and case.backend != TENSORFLOW.name and older(version, "3"):
+            yield found("Keras 2 runs only on TensorFlow.")
         wants_3 = case.backend == TENSORFLOW.name and at_least(case.version, FIRST_WITH_KERAS_3)
         if wants_3 and older(version, "3") and case.value(LEGACY_KERAS) not in LEGACY_KERAS_ON:
             yield found(

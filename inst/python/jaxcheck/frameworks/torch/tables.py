@@ -7,19 +7,19 @@ from jaxcheck.cuda.needs import Vendor
 
 # Each release on PyPI is built for one CUDA, so the version chooses it. On Windows, and on ARM
 # before 2.11, PyPI's build is for the CPU. Source: its metadata, and each wheel's architectures.
-_INDEX = "https://download.pytorch.org/whl/"
+INDEX = "https://download.pytorch.org/whl/"
 _X86, _OTHERS = (System.LINUX_X86,), (System.LINUX_ARM, System.WINDOWS)
 _FROM_VOLTA = ("7.0", "99")
 OFFERS = (
     Offer(13, "torch>=2.11", LINUX, first="2.11"),
     Offer(12, "torch==2.10.*", _X86, capabilities=_FROM_VOLTA),
-    Offer(12, "torch==2.10.*", _OTHERS, capabilities=_FROM_VOLTA, own_index=f"{_INDEX}cu128"),
+    Offer(12, "torch==2.10.*", _OTHERS, capabilities=_FROM_VOLTA, own_index=f"{INDEX}cu128"),
     Offer(12, "torch==2.7.*", _X86),
-    Offer(12, "torch==2.7.*", _OTHERS, own_index=f"{_INDEX}cu126"),
+    Offer(12, "torch==2.7.*", _OTHERS, own_index=f"{INDEX}cu126"),
     # PyPI's last for CUDA 11 is 2.0.1, which Keras 3 cannot import.
-    Offer(11, "torch==2.7.1+cu118", (*_X86, System.WINDOWS), own_index=f"{_INDEX}cu118"),
+    Offer(11, "torch==2.7.1+cu118", (*_X86, System.WINDOWS), own_index=f"{INDEX}cu118"),
     # PyPI's brings 3 GB of CUDA.
-    Offer(None, "torch", LINUX, own_index=f"{_INDEX}cpu", only_new=True),
+    Offer(None, "torch", LINUX, own_index=f"{INDEX}cpu", only_new=True),
     Offer(None, "torch"),
 )
 
