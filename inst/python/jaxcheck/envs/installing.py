@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 
+from jaxcheck.model.errors import InstallError
 from jaxcheck.model.redaction import without_credentials
 from jaxcheck.model.subject import Subject, changed
 from jaxcheck.records.installer_failures import Failure, failure_in
@@ -35,6 +36,10 @@ def installer_env(subject: Subject) -> dict[str, str]:
     return changed(subject.child_env(), changes)
 
 
+class InstallerError(InstallError):
+    """It failed on these packages, and might not on others."""
+
+
 class Runner:
     def __init__(
         self, env: Mapping[str, str], cwd: str, children: Children, dialogue: Dialogue | None = None
@@ -57,6 +62,11 @@ class Runner:
             on_line=self._heard,
         )
         return result.output if result.status == 0 else failure_in(result.output)
+
+    def must(self, command: Sequence[str]) -> None:
+        if isinstance(outcome := self.run(command), Failure):
+            outcome.raise_if_hopeless()
+            raise InstallerError("uv said:", *outcome.last_words[-2:])
 
     def _heard(self, line: str) -> None:
         if self.dialogue is None:

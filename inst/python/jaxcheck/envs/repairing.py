@@ -27,10 +27,13 @@ from jaxcheck.system.interpreter import folder_of
 from jaxcheck.system.workspace import changing, unfinished_in
 
 from .copying import Copy
+from .curing import find_cure, is_worth_a_trial
 from .dialogue import Diagnose, Dialogue
 from .installing import Runner, installer_env
+from .searching import trouble_in
 from .undoing import PUT_BACK, account_of, finish_undo
 
+_CHANGE_PACKAGES = (*ON_PACKAGES, Do.BUILD, Do.SEARCH)
 _INSTALLS_INTO = (
     "import os, sysconfig; print(ascii(os.path.realpath(sysconfig.get_path('purelib'))))"
 )
@@ -46,7 +49,7 @@ def package_fix_of(report: Report) -> tuple[Finding, Fix] | None:
         for fix in finding.fixes:
             if fix.verified and backend_selected(fix) in (None, report.backend):
                 break
-            if fix.actions and all(a.kind in (*ON_PACKAGES, Do.BUILD) for a in fix.actions):
+            if fix.actions and all(action.kind in _CHANGE_PACKAGES for action in fix.actions):
                 return finding, fix
     return None
 
@@ -54,7 +57,7 @@ def package_fix_of(report: Report) -> tuple[Finding, Fix] | None:
 def what_next(report: Report, installs: bool, dialogue: Dialogue) -> str:
     """For a report with nothing left that jaxcheck may apply."""
     found = package_fix_of(report)
-    if found and not installs and not _refusal(report, found[1]):
+    if found and not installs and (_is_search(found[1]) or not _refusal(report, found[1])):
         how = "apply_fixes(report, install = TRUE)" if dialogue.in_r else "jaxcheck fix --install"
         return f"The fix changes packages. To have it run and checked:\n    {how}"
     fix = next((f.fixes[0] for f in _serious(report) if f.fixes), None)
@@ -63,6 +66,10 @@ def what_next(report: Report, installs: bool, dialogue: Dialogue) -> str:
     code = "".join(f"\n    {line}" for line in (fix.command or "").splitlines())
     own = f"Do this yourself, then diagnose again. {fix.summary}{code}"
     return own if dialogue.in_r else "Follow the fix above, then run jaxcheck again."
+
+
+def _is_search(fix: Fix) -> bool:
+    return fix.actions[0].kind == Do.SEARCH
 
 
 def _refusal(report: Report, fix: Fix) -> str | None:
@@ -115,10 +122,49 @@ def recover(subject: Subject, report: Report, diagnose: Diagnose, dialogue: Dial
 
 def repair(subject: Subject, report: Report, diagnose: Diagnose, dialogue: Dialogue) -> Report:
     """The report on the environment as it is left."""
-    found, python = package_fix_of(report), report.snapshot.python
+    found = package_fix_of(report)
     if found is None:
         return report
     finding, fix = found
+    if _is_search(fix) or is_worth_a_trial(subject, report, finding, fix):
+        return _repair_by_experiment(subject, report, finding, fix, diagnose, dialogue)
+    after = _apply(subject, report, finding, fix, diagnose, dialogue)
+    beneath = package_fix_of(after) if after is not report else None
+    if beneath and _is_search(beneath[1]):
+        return _repair_by_experiment(subject, after, *beneath, diagnose, dialogue)
+    return after
+
+
+def _repair_by_experiment(
+    subject: Subject,
+    report: Report,
+    finding: Finding,
+    advice: Fix,
+    diagnose: Diagnose,
+    dialogue: Dialogue,
+) -> Report:
+    cure = find_cure(subject, report, advice, dialogue)
+    if cure is None:
+        return report
+    why_not = _refusal(report, cure)
+    if cure.when == When.RESTART and not why_not:
+        why_not = "This session has loaded those packages."
+    if why_not is None:
+        return _apply(subject, report, finding, cure, diagnose, dialogue)
+    shown = spell(cure, report.snapshot)
+    dialogue.say(why_not, shown.summary, *(f"    {c}" for c in (shown.command or "").split("\n")))
+    return report
+
+
+def _apply(
+    subject: Subject,
+    report: Report,
+    finding: Finding,
+    fix: Fix,
+    diagnose: Diagnose,
+    dialogue: Dialogue,
+) -> Report:
+    python = report.snapshot.python
     if subject.session and subject.session.managed and fix.actions[0].kind != Do.BUILD:
         return report  # its fix is a py_require(), which only the user's script can hold
     if (refusal := _refusal(report, fix)) or python is None:
@@ -143,7 +189,7 @@ def repair(subject: Subject, report: Report, diagnose: Diagnose, dialogue: Dialo
         copy.apply()
         dialogue.say("Checking it.")
         after = diagnose(subject, report.snapshot.options, dialogue.progress)
-        if not _has_gained(report, after, finding):
+        if not _has_gained(report, after, finding) or (fix.verified and trouble_in(after, report)):
             then = " ".join((after.summary, *(f"{f.title}." for f in _serious(after)[:1])))
             verdict = f"That did not help. Afterwards: {then}"
             raise InstallError(verdict, account_of(journal.undo()), *_build_instead(report))

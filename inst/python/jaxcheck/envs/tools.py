@@ -29,6 +29,7 @@ RESOLVING_PIP = "26"  # it takes a date; before 25.3, --dry-run downloads every 
 # Left free, a resolver goes back through years of these, and compiles each one that it tries.
 _READY_MADE = "jax numpy scipy pandas pillow h5py grpcio ml-dtypes optree"
 ONLY_BINARY = tuple(f"--only-binary={name}" for name in _READY_MADE.split())
+WHEELS_ONLY = "--only-binary=:all:"
 
 
 class Resolution(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from jaxcheck.model.errors import InstallError
 from jaxcheck.model.redaction import without_credentials
 
 NETWORK, DISK, PYTHON, CONFLICT, OTHER = "network", "disk", "python", "conflict", "other"
@@ -37,6 +38,11 @@ class Failure(NamedTuple):
     def last_words(self) -> list[str]:
         lines = (line.strip() for line in without_credentials(self.output).splitlines())
         return [f"    {line[:300]}" for line in lines if line][-4:]
+
+    def raise_if_hopeless(self) -> None:
+        """Where other packages would fare no better."""
+        if self.kind in (DISK, NETWORK, PYTHON):
+            raise InstallError(*self.explained(), "Nothing was changed.")
 
     def explained(self) -> list[str]:
         if self.kind == DISK:
