@@ -3,7 +3,8 @@ template:
 
 reference:
   - title: This session
-    contents: [diagnose, jaxcheck_report, build_environment, apply_fixes, has_gpu, explain_finding]
+    contents: [diagnose, jaxcheck_report, build_environment, apply_fixes, pin_environment,
+      has_gpu, explain_finding]
   - title: A model
     contents: [check_model]
   - title: Other machines

@@ -23,6 +23,8 @@
 #' @param keras If `FALSE`, leave out Keras and what keras3 needs.
 #' @param script A file to build it for: it gets that script's backend, and the packages that the
 #'   script requires or imports.
+#' @param pin A file that [pin_environment()] wrote. The environment gets its Python and exactly its
+#'   packages.
 #' @inheritParams diagnose
 #' @return Invisibly, the [jaxcheck_report] on the new environment; the printed lines after a dry
 #'   run; or `NULL` if you said no. If none could be built, the error has the class
@@ -38,7 +40,7 @@
 build_environment <- function(path, backend = "auto", python = NULL, with = NULL, dry_run = FALSE,
                               ask = TRUE, renviron = NULL, expect = "auto", target_gpu = NULL,
                               target_driver = NULL, quick = FALSE, timeout = NULL, keras = TRUE,
-                              error_on = "never", script = NULL) {
+                              error_on = "never", script = NULL, pin = NULL) {
   for (name in c("dry_run", "ask", "quick", "keras")) check_flag(get(name), name)
   check_flag(renviron %||% FALSE, "renviron")
   error_on <- check_error_on(error_on)
@@ -48,7 +50,8 @@ build_environment <- function(path, backend = "auto", python = NULL, with = NULL
     python = python_named(python),
     extras = I(unname(vapply(as.list(with), check_text, "", "with"))),
     dry_run = dry_run,
-    renviron = renviron
+    renviron = renviron,
+    pin = if (!is.null(pin)) path.expand(check_text(pin, "pin"))
   )
   options <- c(
     check_machines(expect, target_gpu, target_driver),

@@ -185,12 +185,30 @@ describe_choice <- function(answer, state, session) {
     others_with = others,
     uv_version = answer$uv_version,
     uv_python = answer$uv_python,
+    uv_days_left = if (isTRUE(answer$managed)) uv_days_left(session),
     uv_loops = isTRUE(answer$uv_loops),
     python_constraints = I(as.character(state$python_requirements$python_version)),
     exclude_newer = c(format(state$python_requirements$exclude_newer %||% character()), "")[1],
     uv_question = if (identical(answer$discovery, "failed")) answer$uv_question,
     driver_is_stuck = isTRUE(answer$driver_is_stuck)
   ))
+}
+
+# Source: uv_binary() and maybe_clear_reticulate_uv_cache() in reticulate 1.46.0.
+uv_days_left <- function(session) {
+  folder <- file.path(tools::R_user_dir("reticulate", "cache"), "uv", "bin")
+  own <- Filter(file.exists, file.path(folder, c("uv", "uv.exe")))
+  age <- session$options$reticulate.max_cache_age %||% as.difftime(120, units = "days")
+  others <- c(Sys.which("uv"), path.expand("~/.local/bin/uv"))
+  named <- session$options$reticulate.uv_binary # reticulate itself sets it, once it has used one
+  is_spared <- any(
+    !length(own), !inherits(age, "difftime"), is.na(age), "RETICULATE_UV" %in% names(session$env),
+    session$env["UV_OFFLINE"] %in% "1", file.exists(setdiff(others, own)),
+    !normalizePath(as.character(named), mustWork = FALSE) %in% normalizePath(own)
+  )
+  if (!is_spared) {
+    as.integer(floor(difftime(file.info(own[1])$ctime + age, Sys.time(), units = "days")))
+  }
 }
 
 # The Python that reticulate's variables name now, if another one is already running.

@@ -32,6 +32,11 @@ installed_version <- function(package) {
   tryCatch(format(utils::packageVersion(package)), error = function(error) NULL)
 }
 
+versions_of <- function(packages) {
+  found <- sapply(basename(find.package(packages, quiet = TRUE)), installed_version, simplify = FALSE)
+  structure(found, names = as.character(names(found))) # named even if empty, for JSON
+}
+
 # reticulate keeps its state in a private environment, which may change shape in any release.
 read_reticulate_state <- function() {
   if (!isNamespaceLoaded("reticulate")) {

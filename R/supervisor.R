@@ -51,6 +51,7 @@ session_record <- function(session) {
     r_version = format(getRversion()),
     reticulate = installed_version("reticulate") %||% "",
     keras3 = session$keras3,
+    r_packages = versions_of(c("keras", "keras3", "tensorflow", "tfdatasets")),
     packages_loaded = I(session$loaded),
     packages_attached = I(c(session$attached, session$older_attached)),
     opening = I(made_up_lines(session$opening)),

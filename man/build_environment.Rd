@@ -19,7 +19,8 @@ build_environment(
   timeout = NULL,
   keras = TRUE,
   error_on = "never",
-  script = NULL
+  script = NULL,
+  pin = NULL
 )
 }
 \arguments{
@@ -60,6 +61,9 @@ are findings at least that grave, so that \code{Rscript -e} exits non-zero. The 
 
 \item{script}{A file to build it for: it gets that script's backend, and the packages that the
 script requires or imports.}
+
+\item{pin}{A file that \code{\link[=pin_environment]{pin_environment()}} wrote. The environment gets its Python and exactly its
+packages.}
 }
 \value{
 Invisibly, the \link{jaxcheck_report} on the new environment; the printed lines after a dry

@@ -2,6 +2,7 @@
 
 import snapshots as m
 from jaxcheck.model import snapshot as s
+from jaxcheck.model.drift import Difference, Drift
 from jaxcheck.model.script import Call, Line, Run, Script
 from snapshots import (
     both,
@@ -49,7 +50,9 @@ def one_line(act, name, value=None, **fields):
 
 
 LOADS_KERAS3, SETS_JAX = ("load", "keras3", "attach"), ("set", "KERAS_BACKEND", "jax")
-MANAGED = session(managed=True, keras3="1.5.1", requirements=("keras", "jax[cuda12]"))
+MANAGED = session(
+    managed=True, keras3="1.5.1", requirements=("keras", "jax[cuda12]"), exclude_newer="2026-01-01"
+)
 UNBUILT = both(m.NO_PYTHON, session(discovery="not-built", chosen=None))
 WSL = both(host(wsl=True), driver(cards=(), module_version=None, device_files=("/dev/dxg",)))
 WSL_LIBCUDA = library("libcuda.so.1", loaded=s.LibraryFile("/usr/lib/wsl/lib/libcuda.so.1"))
@@ -515,6 +518,18 @@ BY_OUTCOME = {
         "openmp-loaded-twice": (SAME, pasted("two-openmps"), pasted()),
     },
     ("note", "gpu"): {
+        "pin-unusable": (SAME, facts(drift=Drift(unusable="is damaged")), facts(drift=Drift())),
+        "changed-since-pin": (
+            SAME,
+            facts(drift=Drift((Difference("package", "rich", "14.0.0", "15.0.0"),))),
+            facts(drift=Drift()),
+        ),
+        "managed-env-expires": (
+            both(MANAGED, session(reticulate="1.46.0")),
+            session(uv_days_left=30),
+            session(uv_days_left=None),
+        ),
+        "managed-env-unpinned": (MANAGED, session(exclude_newer=""), SAME),
         "other-vendor": (both(m.NO_GPU, m.CPU_ONLY), ROCM, SAME),
         "driver-behind-compiler": (
             both(CUDA11, m.driver_version("470.82.01")),

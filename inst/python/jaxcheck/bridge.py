@@ -114,6 +114,10 @@ def _tell(step: str) -> None:
     print(json.dumps({"echo": step}) if isinstance(step, Printed) else step, flush=True)
 
 
+def _say(line: str) -> None:
+    _tell(json.dumps({"say": line}))
+
+
 def _answer(whole: model.Report, subject: Subject) -> dict[str, Any]:
     shown = published(whole, subject.env)
     fixes = {(report.plan, *(f.fixes for f in report.findings)) for report in (whole, shown)}
@@ -235,7 +239,7 @@ def _dialogue(request: dict[str, Any], subject: Subject) -> Dialogue:
         return _replies.get() == b"y"
 
     return Dialogue(
-        lambda line: _tell(json.dumps({"say": line})),
+        _say,
         _tell,
         lambda report: _tell(json.dumps({"show": _rendered(published(report, subject.env))})),
         ask if request["can_ask"] else None,
@@ -267,6 +271,17 @@ def _repair(request: dict[str, Any]) -> dict[str, Any]:
     return {} if after is before else _answer(after, subject)
 
 
+def _pin(request: dict[str, Any]) -> dict[str, Any]:
+    from jaxcheck.envs.dialogue import Dialogue
+    from jaxcheck.envs.pinning import write_pin
+    from jaxcheck.reports.from_json import as_saved
+
+    dialogue = Dialogue(_say, _tell, print, None, in_r=True)
+    return {
+        "path": write_pin(as_saved(json.loads(request["whole"]), None), request["cwd"], dialogue)
+    }
+
+
 def _follow_up(request: dict[str, Any]) -> dict[str, Any]:
     """After apply_fixes(): how to keep what was `applied`, or what to do if nothing was."""
     from jaxcheck.envs.renviron_offer import make_last
@@ -287,6 +302,7 @@ def _follow_up(request: dict[str, Any]) -> dict[str, Any]:
 _TASKS = {
     "build": _build,
     "repair": _repair,
+    "pin": _pin,
     "follow-up": _follow_up,
     "diagnose": _diagnose,
     "reveal": _reveal,

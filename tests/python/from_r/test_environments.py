@@ -1,5 +1,6 @@
 """Which Python reticulate picks, and its managed environment, with real uv."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -125,3 +126,49 @@ def test_a_python_without_keras_is_an_error_only_once_keras3_is_loaded(
     r_user.env["RETICULATE_PYTHON"] = str(python)
     report, _ = r_user.report(before=opening)
     assert (report.serious, report["status"]) == (["keras-missing"], expected)
+
+
+def ids_in(report):
+    return {finding["id"]: finding for finding in report["findings"]}
+
+
+def test_reticulate_deletes_its_own_uv_when_the_report_says_that_it_will(uv_user, tmp_path):
+    own = uv_user.home / "cache/R/reticulate/uv/bin/uv"
+    own.parent.mkdir(parents=True)
+    shutil.copy(tmp_path / "bin/uv", own)  # no link: reticulate would delete what that leads to
+    (tmp_path / "bin/uv").unlink()
+    uv_user.env["R_USER_CACHE_DIR"] = str(uv_user.home / "cache")
+    wanted, quick = 'reticulate::py_require("six")', "keras = FALSE, quick = TRUE"
+    found = ids_in(uv_user.report(f"{quick}, install = TRUE", wanted)[0])["managed-env-expires"]
+    assert "in 120 days, and download it again" in found["title"]
+    overdue = f'{wanted}; options(reticulate.max_cache_age = as.difftime(1, units = "secs"))'
+    image = uv_user.report(f'{quick}, expect = "gpu-later"', overdue)[0]
+    found = ids_in(image)["managed-env-expires"]
+    assert found["severity"] == "warning" and "at its next start" in found["title"]
+    cured = f"{overdue}; {found['fixes'][0]['command']}"
+    assert "managed-env-expires" not in ids_in(uv_user.report(quick, cured)[0])
+    look_for_uv = "reticulate:::uv_binary(bootstrap_install = FALSE)"
+    assert uv_user.r(cured, look_for_uv).returncode == 0 and own.exists()
+    assert "Clearing" in uv_user.r(overdue, look_for_uv).stderr and not own.exists()
+
+
+def test_the_lines_that_a_pin_prints_keep_reticulates_environment(uv_user):
+    wanted = 'reticulate::py_require(c("jax", "six==1.16.0"))'
+    report, _ = uv_user.report("keras = FALSE, quick = TRUE, install = TRUE", wanted)
+    assert "managed-env-unpinned" in ids_in(report)
+    said = uv_user.r(wanted, "jaxcheck::pin_environment(keras = FALSE, quick = TRUE)").stdout
+    lines = said.partition("with:")[2]
+    report, _ = uv_user.report("keras = FALSE, quick = TRUE, install = TRUE", lines)
+    assert not {"managed-env-unpinned", "changed-since-pin"} & set(ids_in(report))
+    assert report["status"] == "ok" and "six==1.16.0" in lines
+
+
+def test_a_cure_for_reticulates_environment_is_a_line_for_the_script(uv_user):
+    wanted = 'reticulate::py_require(c("jax==0.4.25", "jaxlib==0.4.25", "ml-dtypes==0.3.2"))'
+    wanted += '; reticulate::py_require(python_version = "3.11")'
+    search = "jaxcheck::apply_fixes(report, install = TRUE, ask = FALSE)"
+    report, done = uv_user.report("keras = FALSE, install = TRUE", wanted, search)
+    assert "likely too new" in report.first["title"]
+    lines = done.stdout.partition("top of your script.")[2]
+    assert "py_require(" in lines and "numpy==1." in lines, done.stdout
+    assert uv_user.report("keras = FALSE, install = TRUE", f"{wanted}{lines}")[0]["status"] == "ok"

@@ -82,3 +82,14 @@ def test_the_users_own_renviron_is_left_alone_for_a_renv_project(in_renv):
     call = f'renv::use_python("{cpu_python()}")'
     assert call in report.first["fixes"][0]["summary"] and call in done.stdout
     assert own.read_text() == "A=1\n" and not (in_renv.cwd / ".Renviron").exists()
+
+
+@pytest.mark.cuda
+def test_under_renv_py_require_has_no_effect_even_where_it_is_met(in_renv):
+    in_renv.env["RENV_PYTHON"] = cpu_python()
+    for package, severity in (("jax", "note"), ("optax", "warning")):
+        wanted = f'reticulate::py_require("{package}")'
+        report, _ = in_renv.report("keras = FALSE, quick = TRUE", wanted)
+        (found,) = (f for f in report["findings"] if f["id"] == "requirements-ignored")
+        assert found["severity"] == severity and found["title"].endswith("which renv chooses")
+        assert "renv::snapshot()" in found["fixes"][0]["summary"]

@@ -10,13 +10,14 @@ from jaxcheck.model import __version__
 from jaxcheck.model.errors import UsageError
 
 CLEAN, FINDINGS, MISUSE, INTERRUPTED = 0, 1, 2, 130
-COMMANDS = ("diagnose", "build", "fix", "explain", "compare")
+COMMANDS = ("diagnose", "build", "fix", "pin", "explain", "compare")
 _CHECKED = "the interpreter or environment to check (default: this one)"
 _BASE = "the interpreter to make it from (default: the best that is here, or that uv can get)"
 _EPILOG = """\
 other commands:
   jaxcheck build FOLDER    make a Python environment for this GPU, and check it
   jaxcheck fix [--install] diagnose, then correct your own files, and with --install the packages
+  jaxcheck pin             diagnose, and if all is well record the versions in jaxcheck-pin.json
   jaxcheck explain WHAT    explain a log, a report, - for standard input, or a finding id
   jaxcheck compare A B...  group reports, or a folder of them, by cause
 
@@ -45,14 +46,18 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     else:
         _add_diagnosis_options(parser, _BASE if command == "build" else _CHECKED)
     add = parser.add_argument
-    parser.set_defaults(run=False)
-    if command == "diagnose":
+    parser.set_defaults(run=False, format="text")
+    if command in ("diagnose", "pin"):
         add("--run", action="store_true", help="also run all of the script, for 600 s or --timeout")
     if command == "build":
         _add_build_options(parser)
     elif command == "fix":
-        add("--install", action="store_true", help="also run a fix that changes packages")
-    else:
+        add(
+            "--install",
+            action="store_true",
+            help="also change packages, after trying them in a copy",
+        )
+    elif command != "pin":
         formats = ("text", "json", "markdown", *(["html"] if command != "compare" else []))
         add("--format", type=str.lower, choices=formats, default="text")
     if command in ("build", "fix"):
@@ -85,6 +90,7 @@ def _add_build_options(parser: argparse.ArgumentParser) -> None:
         metavar="PACKAGE",
         help="install this too, such as keras-hub; may be repeated",
     )
+    add("--pin", metavar="FILE", help="give it the Python and the packages of this pin file")
     add("--dry-run", action="store_true", help="print the commands, and use no network")
     add(
         "--renviron",

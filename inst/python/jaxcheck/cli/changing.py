@@ -1,16 +1,18 @@
-"""The commands that change something: `build` and `fix`. Each returns a report's status."""
+"""The commands that change something: `build`, `fix` and `pin`. Each returns a report's status."""
 
 from __future__ import annotations
 
 import argparse
 import contextlib
+import os
 import sys
 from collections.abc import Iterator
 
 from jaxcheck.api import examine, published
-from jaxcheck.envs import building, repairing
+from jaxcheck.envs import building, pinning, repairing
 from jaxcheck.envs.dialogue import Dialogue
 from jaxcheck.fixes.edits import Edits, goals_of
+from jaxcheck.model.errors import InstallError
 from jaxcheck.model.kinds import Severity, Status
 from jaxcheck.model.options import Options
 from jaxcheck.model.report import Report
@@ -22,7 +24,9 @@ from . import terminal
 
 def build(given: argparse.Namespace, subject: Subject, options: Options) -> str:
     extras = tuple(given.extras)
-    wish = building.Wish(given.folder, given.python, extras, given.dry_run, given.renviron)
+    wish = building.Wish(
+        given.folder, given.python, extras, given.dry_run, given.renviron, given.pin
+    )
     with _dialogue(given, subject) as dialogue:
         built = building.build(wish, subject, options, examine, dialogue)
     return built.report.status if built else "ok" if given.dry_run else "error"
@@ -39,10 +43,17 @@ def fix(given: argparse.Namespace, subject: Subject, options: Options) -> str:
             report = repairing.repair(subject, report, examine, dialogue)
             status = report.status
         edited = _edit(subject, report, dialogue)
-        if not edited and not (repairable and report.status == Status.OK):
+        has_searched = given.install and report.snapshot.trace  # which ends on what to do
+        if not edited and not (repairable and (report.status == Status.OK or has_searched)):
             then = repairing.what_next(report, given.install, dialogue)
             dialogue.say(f"There is no line that jaxcheck can safely change. {then}")
     return status
+
+
+def pin(given: argparse.Namespace, report: Report) -> None:
+    if report.status == Status.WARNING and given.error_on == "warning":
+        raise InstallError("Nothing was pinned, as there is a warning.")
+    pinning.write_pin(report, os.getcwd(), Dialogue(print, print, print, None))
 
 
 def _edit(subject: Subject, report: Report, dialogue: Dialogue) -> bool:

@@ -65,6 +65,10 @@ def run(given: argparse.Namespace) -> int:
         print(text.render(report, terminal.style_for(sys.stdout, given.verbose)))
     else:
         print(getattr(report, f"to_{given.format}")())
+    if given.command == "pin":
+        from .changing import pin
+
+        pin(given, report)
     return _exit_status([report.status], given.error_on)
 
 

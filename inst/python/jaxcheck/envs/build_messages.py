@@ -70,13 +70,14 @@ def plan(case: Case, plan: Plan, folder: str, tool: str, most: int, dialogue: Di
     if unknown:
         known = f"at least {size(plan.bytes)}" if plan.bytes else "unknown, up to a few GB"
         download = f"{known} (no size is listed for {unknown} of the packages)"
+    others = f"If it fails its check, others are tried, up to {most} in all."
     dialogue.say(
         f"A new environment: {purpose(case, plan.recipe)}.",
         f"  Folder    {folder}",
         f"  Holds     {versions(case, plan)}; {len(plan.pins)} packages in all",
         f"  Python    {plan.base.path or 'one that uv downloads'}",
         f"  Download  {download}",
-        f"If it fails its check, others are tried, up to {most} in all.",
+        *([] if plan.recipe.from_pin else [others]),
         *about_old_driver(case),
     )
 
@@ -103,7 +104,8 @@ def dry_run(
         "Requirements:",
         *(f"  {line}" for line in recipe.requirements),
     ]
-    comments.append(f"If a newer release fails, take those that were tested: add {dating}")
+    if not recipe.from_pin:
+        comments.append(f"If a newer release fails, take those that were tested: add {dating}")
     if case.host.shell in ("bash", "zsh"):
         comments.append("In a Dockerfile, put RUN before each command, and ENV in place of export.")
     first, *others = commands

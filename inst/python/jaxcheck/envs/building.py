@@ -5,10 +5,11 @@ from __future__ import annotations
 import itertools
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from jaxcheck.collect.machine import collect
+from jaxcheck.collect.pin import Pin
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.common.systems import CpuNoAvx, MacosRosetta, MuslNoWheels
 from jaxcheck.frameworks.table import case_of
@@ -18,6 +19,7 @@ from jaxcheck.model.options import Options
 from jaxcheck.model.report import Report
 from jaxcheck.model.shells import dialect
 from jaxcheck.model.subject import Subject
+from jaxcheck.model.versions import shorten
 from jaxcheck.records.installer_failures import DISK, NETWORK, PYTHON, Failure
 from jaxcheck.system.children import Children, scratch_folder
 from jaxcheck.system.interpreter import describe_python
@@ -31,6 +33,7 @@ from .dialogue import Diagnose, Dialogue
 from .folder import check_free
 from .for_script import for_a_new_environment, needs_of
 from .installing import Runner, installer_env
+from .pinning import as_pinned, pin_to_build, recipe_from
 from .planning import Plan, Planner, commands_for, commands_from_lock, date_for, lock_in
 from .pythons import Base, find_bases, named_base
 from .recipes import can_use_cuda, for_the_administrator, python_versions, recipes, why_none
@@ -47,6 +50,7 @@ class Wish(NamedTuple):
     extras: tuple[str, ...] = ()
     dry_run: bool = False
     renviron: bool | None = None  # None: ask
+    pin: str | None = None  # a file, whose packages it gets in place of any others
 
 
 class Built(NamedTuple):
@@ -65,11 +69,15 @@ def build(
         raise UsageError("the folder's name is empty")
     folder = os.path.abspath(os.path.join(subject.cwd, os.path.expanduser(wish.folder)))
     wish = wish._replace(folder=folder, extras=build_messages.checked_extras(wish.extras))
+    pin = None if wish.pin is None else pin_to_build(os.path.join(subject.cwd, wish.pin))
+    if pin and (wish.extras or subject.script):
+        raise UsageError("a pin file names every package, so it takes no others, and no script")
+    options = as_pinned(options, pin) if pin else options
     if not wish.dry_run:
         finish_undo(folder, dialogue)
         check_free(folder)
     with scratch_folder() as scratch, Children(scratch) as children:
-        return _Build(wish, subject, options, children, dialogue).run(diagnose)
+        return _Build(wish, subject, options, children, dialogue).run(pin, diagnose)
 
 
 class _Build:
@@ -91,12 +99,13 @@ class _Build:
         uv = find_uv(subject, children)
         self.tool = Uv(uv, self.runner) if uv else Pip(self.runner)
 
-    def run(self, diagnose: Diagnose) -> Built | None:
+    def run(self, pin: Pin | None, diagnose: Diagnose) -> Built | None:
         case, wish, dialogue = self.case, self.wish, self.dialogue
-        wanted = recipes(case, (*self.tool.lacks, *wish.extras))
+        extras = (*self.tool.lacks, *wish.extras)
+        wanted = [recipe_from(pin, case, dialogue)] if pin else recipes(case, extras)
         if not wanted:
             raise InstallError(*self._why_no_recipe())
-        bases = self._bases()
+        bases = self._bases((shorten(pin.python),) if pin else python_versions(case))
         if wish.dry_run:
             commands = commands_for(self.tool, wanted[0], bases[0], wish.folder)
             build_messages.dry_run(
@@ -133,9 +142,8 @@ class _Build:
         verdict = " ".join((why_none(self.case, instead), *ways, f"For the CPU, pass {cpu}."))
         return [verdict, *for_the_administrator(self.case)]
 
-    def _bases(self) -> list[Base]:
+    def _bases(self, versions: Sequence[str]) -> list[Base]:
         subject, children = self.subject, self.children
-        versions = python_versions(self.case)
         if self.wish.python:
             bases = [named_base(self.wish.python, subject, children)]
         else:

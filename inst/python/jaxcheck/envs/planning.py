@@ -17,7 +17,7 @@ from .conflicts import smallest_conflict
 from .pythons import Base
 from .recipes import NEED_TENSORFLOW, Recipe
 from .tested import CEILINGS, tested_on, tested_version
-from .tools import Pip, Resolution, Uv, python_in
+from .tools import Pip, Resolution, Uv, pins_in, python_in
 
 
 class Plan(NamedTuple):
@@ -66,6 +66,8 @@ class Planner:
                 raise InstallError(*answer.explained())
 
     def _resolve(self, recipe: Recipe, base: Base) -> Resolution | Failure:
+        if recipe.from_pin:
+            return Resolution(pins_in("\n".join(recipe.requirements)), {})
         if not recipe.as_tested:
             return self._with_one_tensorflow(recipe, base)
         ceilings = f"--constraint={CEILINGS.as_uri()}"  # uv splits a plain path at its spaces
@@ -108,7 +110,9 @@ def date_for(tool: Uv | Pip) -> str:
 def commands_for(tool: Uv | Pip, recipe: Recipe, base: Base, folder: str) -> list[Command]:
     """What builds much the same environment, for someone who types it."""
     python, wanted, mending = python_in(folder), recipe.requirements, []
-    if "tensorflow-cpu" in recipe.names and set(NEED_TENSORFLOW) & set(recipe.names):
+    if recipe.from_pin:
+        wanted = ("--no-deps", *wanted)
+    elif "tensorflow-cpu" in recipe.names and set(NEED_TENSORFLOW) & set(recipe.names):
         series = f"=={shorten(tested_version('tensorflow'))}.*"
         wanted = (
             *(line for line in wanted if not line.startswith("tensorflow-cpu")),

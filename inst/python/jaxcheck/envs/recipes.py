@@ -29,6 +29,7 @@ class Recipe(NamedTuple):
     requirements: tuple[str, ...]  # the lines of a requirements file
     major: int | None = None  # of CUDA
     as_tested: bool = False  # else the newest releases
+    from_pin: bool = False  # every package is named, with its version
 
     @property
     def names(self) -> list[str]:
@@ -98,6 +99,8 @@ def _hardware(case: Case) -> str:
 
 
 def purpose(case: Case, recipe: Recipe) -> str:
+    if recipe.from_pin:
+        return f"{case.label}, as it was pinned"
     if recipe.major:
         old = ", the last that this driver runs" if recipe.major < CURRENT_FROM else ""
         return f"{case.label} with CUDA {recipe.major}{old} (for {_hardware(case)})"

@@ -24,7 +24,7 @@ from jaxcheck.model.requirements import parse
 from jaxcheck.model.snapshot import Conflict, Session
 from jaxcheck.model.steps import Step
 from jaxcheck.model.versions import at_least
-from jaxcheck.r.causes import InSession, why_chosen
+from jaxcheck.r.causes import InSession
 from jaxcheck.r.conflicts import in_a_sentence, known_conflict, needs_override_off
 from jaxcheck.r.tables import KERAS3_SELECTS_FROM
 from jaxcheck.records.cause import Found
@@ -34,7 +34,6 @@ from jaxcheck.records.messages import Guess, Proof, Vague
 from jaxcheck.records.remedies import (
     build_fix,
     change_variable,
-    install,
     r_fix,
     requiring,
     use_python,
@@ -269,28 +268,3 @@ class UvPythonLoop(InSession, id="uv-python-loop"):
             yield found(device=Device.UNKNOWN, hides=("managed-env-not-built",))
         else:
             yield found(severity=Severity.WARNING)
-
-
-class RequirementsIgnored(InSession, id="requirements-ignored"):
-    title = "Your py_require() has no effect on this Python"
-    meaning = """py_require() describes the environment that reticulate builds itself. Another
-    Python was chosen, and nothing is installed into that one."""
-    advice = 'Install the packages there yourself, or set RETICULATE_PYTHON to "managed".'
-    severity = Severity.WARNING
-
-    def test_in(self, case: Case, session: Session) -> Found:
-        def is_met(line: str) -> bool:
-            need = parse(line)
-            version = case.installed.version(need.name) if need else None
-            lacks_cuda = need and any("cuda" in extra for extra in need.extras) and not case.build
-            return bool(need and version and need.allows(version) and not lacks_cuda)
-
-        ignored = [line for line in session.own_requirements if not is_met(line)]
-        if ignored and session.discovery == Discovery.FOUND and not session.managed:
-            yield self.found(
-                f"You asked for {listed(ignored)}. That counts only for the environment that "
-                "reticulate builds itself.",
-                *why_chosen(case, session),
-                use_python(case, "managed", "Let reticulate build an environment from them."),
-                install(case, "Or install them here.", *ignored),
-            )
