@@ -28,8 +28,8 @@ TWO_GPUS = smi(gpus=(m.GPU, m.SECOND_GPU))
 NO_DEVICES = smi(status=6, message="No devices were found", gpus=())
 
 
-def pasted(kind=None, *values):
-    return facts(log=s.Log((s.Message(kind, "a line", values),) if kind else ()))
+def pasted(kind=None, *values, **fields):
+    return facts(log=s.Log((s.Message(kind, "a line", values),) if kind else (), **fields))
 
 
 def more_script(lines, **fields):
@@ -518,6 +518,7 @@ BY_OUTCOME = {
         "openmp-loaded-twice": (SAME, pasted("two-openmps"), pasted()),
     },
     ("note", "gpu"): {
+        "r-torch-is-not-pythons": (SAME, session(packages_loaded=("torch",)), session()),
         "pin-unusable": (SAME, facts(drift=Drift(unusable="is damaged")), facts(drift=Drift())),
         "changed-since-pin": (
             SAME,
@@ -708,6 +709,31 @@ OF_SCRIPTS = {
         "script-still-running": (SAME, script(run=Run("timeout", "/a.R:2", "5 s")), script()),
     },
 }
+ONLY_IN_A_TEXT = {
+    "certificate-untrusted": pasted("untrusted"),
+    "download-failed": pasted("unreachable"),
+    "disk-full": pasted("no-room"),
+    "install-not-permitted": pasted("not-writable"),
+    "path-unsuitable": pasted("too-long"),
+    "conda-terms-unaccepted": pasted("no-terms"),
+    "python-build-failed": pasted("no-git"),
+    "venv-tools-missing": pasted("no-venv"),
+    "package-build-failed": pasted("in-build"),
+    "python-cannot-be-loaded": pasted("from-store"),
+    "macos-too-old": pasted("newer-macos", "12.6"),
+    "executable-stack-refused": pasted("no-execstack", "libtorch_cpu.so"),
+    "system-library-missing": pasted("no-system-library", "libGL.so.1", ""),
+    "foreign-library-loaded": pasted("foreign-symbol", "/opt/mkl/libmkl_core.so"),
+    "r-package-unfit": pasted("no-r-package", "keras3", ""),
+    "r-install-failed": pasted("only-64-bits"),
+    "r-torch-not-installed": pasted("no-such-build"),
+    "r-torch-wrong-cuda": pasted("other-toolkit", "13.0", ""),
+    "r-torch-cannot-load": pasted("bundled-glibc"),
+    "module-missing": pasted("no-module", "sklearn", ""),
+    "other-python-chosen": pasted("lacks-module", places=s.Places("/bin/python", "VIRTUAL_ENV")),
+    "slurm-task-gpu-renumbered": both(host(slurm="job"), pasted("no-such-gpu")),
+}
+BY_OUTCOME["error", "unknown"].update({n: (SAME, f, pasted()) for n, f in ONLY_IN_A_TEXT.items()})
 for outcome, cases in OF_SCRIPTS.items():
     BY_OUTCOME.setdefault(outcome, {}).update(cases)
 FAULTS = {name: case for cases in BY_OUTCOME.values() for name, case in cases.items()}

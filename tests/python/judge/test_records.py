@@ -96,8 +96,6 @@ NO_CUDNN = "libcudnn.so.9: cannot open shared object file: No such file or direc
         (f"torch 2.13.0\n{TORCH_LOST}", "pip install torch==2.13.0"),
         (f"torch 2.7.1+cu118\n{TORCH_LOST}", "pip install torch==2.7.1+cu118"),
         (TORCH_LOST, None),
-        (f"> library(torch)\n{NO_CUDNN}", None),
-        (f"> torch::cuda_is_available()\n{NO_CUDNN}", None),
         (f"library(keras3)\n{NO_CUDNN}", None),
         (f"import jax\n{NO_CUDNN}", None),
         (f"in jax_plugins/xla_cuda13/__init__.py\n{NO_CUDNN}", "pip install 'jax[cuda13]'"),

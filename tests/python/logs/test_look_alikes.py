@@ -45,7 +45,7 @@ def test_mathjax_is_not_jax():
 @pytest.mark.parametrize(
     ("error", "library"),
     [
-        ("Error in xlab(3) : unused argument", None),
+        ("Error in xlab(3) : unused argument", "xlab()"),
         ("KeyError: 'barracuda'", None),
         ("XlaRuntimeError: something new", "XLA"),
         ("OSError: libcudart is odd", "CUDA"),

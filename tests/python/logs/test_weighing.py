@@ -60,7 +60,7 @@ def test_the_quick_search_loses_no_match():
             "packages",
             "optax",
         ),
-        ("Error in py_config() :\n  something new", "session", "Something"),
+        ("Error in py_config() :\n  something new", "session", "py_config()"),
         ("F0000 00:00:1.2 71 new.cc:12] Check failed: nccl_ok", "compute", "NCCL"),
         ("Traceback (most recent call last):", "compute", "Something"),
     ],
@@ -195,6 +195,6 @@ def test_a_known_cure_is_a_command_for_that_user(said, command):
     assert first(f"{said}AttributeError: _ARRAY_API not found").fixes[0].command == command
 
 
-@pytest.mark.parametrize("text", ["It fails on Windows 10.", "built using AVX instructions"])
-def test_what_the_text_leaves_open_is_not_stated_as_the_cause(text):
-    assert first(text).title.startswith(("Probably", "Possibly"))
+def test_what_the_text_leaves_open_is_not_stated_as_the_cause():
+    assert first("built using AVX instructions").title.startswith("Probably")
+    assert first("It fails on Windows 10.").id == "unexplained-error"

@@ -15,11 +15,12 @@ from jaxcheck.records.messages import Guess, Mention, Proof
 _OF_R = [
     f"r.causes.{name}"
     for name in ("embedding", "choice", "managed", "requirements", "packages", "too_late")
-]
+] + ["r.causes.r_torch", "frameworks.common.installers"]
+_ONLY_MESSAGES = ["r.causes.r_packages", "frameworks.common.native", "scripts.modules"]
 _OF_SCRIPTS = [f"scripts.{name}" for name in ("order", "needs", "running")]
 _SHARED = [
     *(f"frameworks.common.{name}" for name in ("interpreter", "systems", "packages")),
-    *(f"frameworks.common.{name}" for name in ("misfits", "settings")),
+    *(f"frameworks.common.{name}" for name in ("misfits", "bad_releases", "settings")),
     *(f"cuda.causes.{name}" for name in ("obstacles", "clusters", "containers", "libcuda")),
     *(f"cuda.causes.{name}" for name in ("driver", "start", "driver_age", "fit")),
     *(f"cuda.causes.{name}" for name in ("loader", "libraries", "compiler", "memory")),
@@ -28,6 +29,7 @@ _SHARED = [
 _LAST = [f"frameworks.common.{name}" for name in ("two_frameworks", "failures", "noise", "pinned")]
 _OWN = {f.name: [f"frameworks.{f.name}.{name}" for name in f.causes] for f in FRAMEWORKS.values()}
 _MODULES = [*_OF_SCRIPTS, *_OF_R, *_SHARED, *itertools.chain(*_OWN.values()), *_LAST]
+_MODULES += _ONLY_MESSAGES
 
 
 @functools.cache

@@ -70,7 +70,7 @@ def _run_tests(case: Case, for_gpu: bool) -> tuple[list[Hypothesis], list[Gap]]:
     """A test that fails costs only its own stage."""
     found: list[Hypothesis] = []
     gaps = []
-    for cause in records_for(case.backend, bool(case.session), bool(case.snapshot.script)):
+    for cause in records_for(case.backend, case.from_r, bool(case.snapshot.script)):
         try:
             test = cause.test_for_gpu if for_gpu else cause.test
             found += [hypothesis.worded(case) for hypothesis in test(case)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from jaxcheck.cuda.case import Case
@@ -12,7 +13,7 @@ from jaxcheck.model.snapshot import Failure
 from jaxcheck.model.steps import FROM_BACKEND, Step
 from jaxcheck.records.cause import AFTER_CAUSES, Basis, Cause, Hypothesis
 from jaxcheck.records.matching import find_messages
-from jaxcheck.records.messages import LAST_RESORT, Mention, Said, Vague
+from jaxcheck.records.messages import LAST_RESORT, OF_A_GPU, Harmless, Mention, Said, Vague
 
 from .catalog import causes_of, known_messages
 
@@ -50,12 +51,16 @@ def weigh_facts(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
     """In a text, what only keeps the framework off the GPU does not explain some other error."""
     if case.shows_absence:
         return hypotheses
-    said = said_in_text(case)
+    said, failure = said_in_text(case), case.log.failure
     allowed = {cause for known, _ in said if _is_error(known) for cause in causes_of(known.kind)}
     on_cpu, other_trouble = device_shown(said) == Device.CPU, case.log.failure or allowed
 
     def weighed(found: Hypothesis) -> Hypothesis | None:
         cause = found.cause
+        if not _holds_for(case, cause):
+            return None
+        if failure and failure.installing and found.severity == Severity.ERROR and found.breaks:
+            return _set_aside(found)  # it comes later
         # What the driver itself has said is an error of the text, and no mere circumstance.
         is_said = found.stage == Stage.DRIVER and not cause.is_setting
         is_circumstance = found.device == Device.CPU and not is_said
@@ -70,10 +75,16 @@ def weigh_facts(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
                 severity=Severity.WARNING if on_cpu else Severity.NOTE, doubt=AFTER_CAUSES
             )
         if cause.of_system and not case.log.mentions_gpu:
-            return found._replace(severity=Severity.WARNING, title=f"Possibly: {found.title}")
+            return None
         return found
 
     return list(filter(None, map(weighed, hypotheses)))
+
+
+def _holds_for(case: Case, cause: Cause) -> bool:
+    """R's own torch shares the driver with Python's, and none of its packages."""
+    is_shared = cause.without_python or (cause.stage == Stage.DRIVER and cause.needs_root)
+    return is_shared or not case.log.of_r_torch
 
 
 def _is_error(known: Mention) -> bool:
@@ -89,15 +100,36 @@ def from_messages(
     precise = [one for one in said if not one.known.vague]
     for one in sorted(precise, key=lambda one: len(causes_of(one.known.kind))):
         causes = _causes(case, one, said)
-        if not any(cause.id in taken or cause.akin in taken for cause in causes):
+        is_foreseen = not case.shows_absence and any(
+            h.severity == Severity.ERROR and h.is_hinted_in(one.message.line) for h in findings
+        )
+        if not is_foreseen and not any(c.id in taken or c.akin in taken for c in causes):
             found += _hypotheses(case, one, causes)
             taken.update(cause.id for cause in causes)
     failure = case.log.failure
     warned = (one.message for one in precise if one.known.severity == Severity.WARNING)
     is_explained = failure and any(_is_same_line(failure, message) for message in warned)
+    if failure and failure.fatal and not _may_be_of_cuda(failure):
+        falls = (one.known.kind for one in precise if one.known.shows == Device.CPU)
+        quiet = {cause for kind in falls for cause in causes_of(kind)}
+        found = [_set_aside(h) if h.cause in quiet else h for h in found]
     if is_explained or any(h.severity == Severity.ERROR for h in (*findings, *found)):
         return found
-    return found + [h for h in _from_vague(case, said) if h.id not in taken]
+    found += [h for h in _from_vague(case, said) if h.id not in taken]
+    is_clean = all(h.severity == Severity.NOTE for h in (*findings, *found))
+    if is_clean and case.log.complaint and device_shown(said) != Device.GPU:
+        complaint = Failure(case.log.complaint, Stage.COMPUTE, fatal=False)
+        found.append(UnexplainedError().of(complaint).worded(case))
+    return found
+
+
+def _may_be_of_cuda(failure: Failure) -> bool:
+    """Else a fall to the CPU does not explain it."""
+    return bool(OF_A_GPU.search(failure.line) or re.search("Failed to (import|load)", failure.line))
+
+
+def _set_aside(found: Hypothesis) -> Hypothesis:
+    return found._replace(severity=Severity.WARNING, doubt=found.doubt + AFTER_CAUSES)
 
 
 def _is_same_line(failure: Failure, message: Message) -> bool:
@@ -108,6 +140,12 @@ def _is_same_line(failure: Failure, message: Message) -> bool:
 
 def _from_vague(case: Case, said: Sequence[Said]) -> list[Hypothesis]:
     vague = [one for one in said if one.known.vague and _causes(case, one, said)]
+    harmless = [known for known in known_messages().values() if isinstance(known, Harmless)]
+    vague = [
+        one
+        for one in vague
+        if one.known.vague != Vague.PLACE or not find_messages([one.message.line], harmless)
+    ]
     if device_shown(said) == Device.GPU:  # a fall to the CPU before that is past
         vague = [one for one in vague if one.known.shows != Device.CPU]
     best = min(vague, key=lambda one: one.known.vague or 0, default=None)
@@ -118,10 +156,7 @@ def _from_vague(case: Case, said: Sequence[Said]) -> list[Hypothesis]:
     unexplained = UnexplainedError().of(failure).worded(case)
     if not failure.fatal and found:
         return [*found, unexplained]
-    return [
-        unexplained,
-        *(h._replace(severity=Severity.WARNING, doubt=h.doubt + AFTER_CAUSES) for h in found),
-    ]
+    return [unexplained, *map(_set_aside, found)]
 
 
 def _is_proof(case: Case, said: Said, cause: Cause) -> bool:
@@ -138,7 +173,8 @@ def _is_proof(case: Case, said: Said, cause: Cause) -> bool:
 
 
 def _is_allowed(case: Case, said: Said, cause: Cause) -> bool:
-    return bool(cause.allows(case, said)) and (case.on_linux or not cause.only_on_linux)
+    fits = _holds_for(case, cause) and (case.on_linux or not cause.only_on_linux)
+    return fits and bool(cause.allows(case, said))
 
 
 def _causes(case: Case, said: Said, beside: Sequence[Said]) -> list[Cause]:
@@ -159,6 +195,7 @@ def _hypotheses(case: Case, said: Said, causes: Sequence[Cause]) -> list[Hypothe
     for place, cause in enumerate(causes):
         is_own, slots = isinstance(cause, known.record), said.slots(case)
         slots = slots if is_own else {name: slots[name] for name in slots if name != "title"}
+        slots = {**{n: v for n, v in slots.items() if v}, **cause.slots_from(case, said)}
         found = cause.found(quote, cause.meaning)._replace(slots=slots).worded(case)
         check = known.check if is_own and known.check else cause.check
         checks = [check.fix(case, "".join(said.message.values[:1]))] if said.is_guess else []

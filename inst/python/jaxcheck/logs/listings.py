@@ -1,4 +1,4 @@
-"""Facts from what people paste beside an error: nvidia-smi, py_config(), LD_DEBUG."""
+"""Facts from what people paste beside an error: nvidia-smi and LD_DEBUG."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from jaxcheck.cuda import releases
 from jaxcheck.cuda.gpus import capability_of
 from jaxcheck.model.kinds import Route
 from jaxcheck.model.redaction import without_values
-from jaxcheck.model.snapshot import Gpu, Interpreter, Library, LibraryFile, Quote, Smi
+from jaxcheck.model.snapshot import Gpu, Library, LibraryFile, Quote, Smi
 
 _GPU_ROW = re.compile(r"\|\s+(\d{1,2})\s+([A-Z][^|]{2,40}?)\s+(?:On|Off|WDDM|TCC)\s*\|")
 _CSV_ROW = re.compile(r"((?:NVIDIA|Tesla|Quadro|GeForce) [^,]{2,50}), (?:(\d{3}\.[\d.]+)|[\d.]+).*")
@@ -85,18 +85,6 @@ class Listings:
                 gpus[0] = Gpu(0, match[1], capability=capability_of(match[1]))
                 self.note(match[1], row)
         return Smi(version=version, gpus=tuple(gpus.values())) if version or gpus else None
-
-    def python(self) -> Interpreter | None:
-        """From py_config() or jax.print_environment_info()."""
-        path = version = None
-        for line in self.lines:
-            if match := re.match(r"\s*(?:python|version):\s+([23]\.\d{1,2}\.\d{1,2}) [(|]", line):
-                version = match[1]
-                self.note(f"Python {version}", line)
-            elif match := re.match(r"\s*python:\s+((?:/|[A-Z]:).*\S)", line):
-                path = match[1]
-                self.note(path, line)
-        return Interpreter(path or "python", version=version) if path or version else None
 
     def loaded_libraries(self) -> tuple[Library, ...]:
         """From LD_DEBUG=libs: a copy from elsewhere, while NVIDIA's wheels are in use."""

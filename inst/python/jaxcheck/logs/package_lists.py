@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from jaxcheck.cuda import releases
 from jaxcheck.frameworks.jax.builds import plugin_major, plugin_packages
 from jaxcheck.frameworks.jax.tables import cudnn_floor, minimum_jaxlib
+from jaxcheck.model.backends import backend_in
 from jaxcheck.model.requirements import canonical
 from jaxcheck.model.snapshot import Build, Installation, Package
 
@@ -33,7 +34,9 @@ _REMOVED = re.compile(rf"\s*(?:Successfully uninstalled {_NAME}-\d| - {_NAME}==)
 _OTHER_SIGN = re.compile(r"(?i)jax.cuda\d\d.p(lugin|jrt)|xla_cuda\d\d|rocm|libtpu|jax.metal")
 
 
-def read_packages(lines: Sequence[str], note: Callable[[str, str], None]) -> Installation | None:
+def read_packages(
+    lines: Sequence[str], stated: Mapping[str, str], note: Callable[[str, str], None]
+) -> Installation | None:
     packages: dict[str, Package] = {}
     listed: set[str] = set()
     installing = False
@@ -57,6 +60,8 @@ def read_packages(lines: Sequence[str], note: Callable[[str, str], None]) -> Ins
                 name, version, installer="conda" if conda else "", conda_build=conda
             )
             note(name, line if len(found) == 1 else f"{name}-{version}")
+    providers = {backend_in(name) or name for name in packages}
+    packages.update({n: Package(n, version) for n, version in stated.items() if n not in providers})
     if not packages:
         return None
     plugins = plugin_packages(Installation(tuple(packages.values())))

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from jaxcheck.cuda import releases
 from jaxcheck.frameworks.common.systems import OtherVendor
 from jaxcheck.frameworks.table import FRAMEWORKS
+from jaxcheck.frameworks.torch.framework import TORCH
 from jaxcheck.judge.catalog import causes_of, known_messages
 from jaxcheck.judge.message_causes import bearing_on, device_shown
 from jaxcheck.model.backends import KERAS_DEFAULT, PREFERRED
@@ -19,6 +20,7 @@ from jaxcheck.model.script import Message
 from jaxcheck.model.snapshot import (
     CudaInit,
     Driver,
+    Interpreter,
     Log,
     Quote,
     Smi,
@@ -26,13 +28,15 @@ from jaxcheck.model.snapshot import (
     Variable,
 )
 from jaxcheck.records.matching import find_messages
-from jaxcheck.records.messages import Said
+from jaxcheck.records.messages import OF_A_GPU, Said
 
 from .assignments import read_variables
-from .failures import read_failure
+from .failures import read_complaint, read_failure
 from .listings import Listings
 from .package_lists import read_packages
-from .setting import CUDA_RAN, OF_A_GPU, R_SIGN, read_host
+from .places import read_places
+from .setting import CUDA_RAN, R_SIGN, is_of_r_torch, read_host
+from .versions import read_python_version, read_r_packages, read_stated_versions
 
 # Code that names a message in order to catch it.
 _HANDLES_ERRORS = re.compile(
@@ -44,20 +48,25 @@ _CUDA_OF_ITS_FILES = re.compile(r"(?:xla_cuda|jax[-_]cuda|\d\+cu)(1\d)")
 def snapshot_of(lines: Sequence[str]) -> Snapshot:
     lines = [line for line in lines if not _HANDLES_ERRORS.search(line)]
     listings, messages = Listings(lines), find_messages(lines, known_messages().values())
-    driver, quotes = _driver(listings.smi(), messages)
+    host, knows_system = read_host(listings.lines, listings.note)
+    driver, quotes = _driver(listings.smi(), messages, bool(host.container))
     variables = read_variables(listings.lines, listings.note)
-    named = _backend_of(lines, messages, variables)
+    text, table = "\n".join(listings.lines), known_messages().values()
+    from_r, of_r_torch = any(map(R_SIGN.search, lines)), is_of_r_torch(text)
+    named = TORCH.name if of_r_torch else _backend_of(lines, messages, variables)
+    places, failure = read_places(text), read_failure(listings.lines, table)
+    stated = read_stated_versions(text, ("keras", "torch") if from_r else ())
+    r_packages = read_r_packages(text, listings.note) if from_r else {}
     is_of_keras = any("keras" in line.lower() for line in lines)
     backend = named or (KERAS_DEFAULT if is_of_keras else PREFERRED)
     majors = {int(major) for line in lines for major in _CUDA_OF_ITS_FILES.findall(line)}
     elsewhere = any(message.kind == OtherVendor.on_other.kind for message in messages)
-    host, knows_system = read_host(listings.lines, listings.note)
     snapshot = Snapshot(
         # Nobody pastes a log to ask for the CPU, but another make of accelerator is not ours.
         options=Options(expect="cpu" if elsewhere else "gpu"),
         host=host,
-        python=listings.python(),
-        installation=read_packages(listings.lines, listings.note),
+        python=_python(places.python, read_python_version(text)),
+        installation=read_packages(listings.lines, stated, listings.note),
         variables=_in_force(variables, bearing_on(backend, messages)),
         driver=driver,
         libraries=listings.loaded_libraries(),
@@ -66,8 +75,12 @@ def snapshot_of(lines: Sequence[str]) -> Snapshot:
     log = Log(
         messages,
         (*listings.quotes.values(), *quotes),
-        from_r=any(map(R_SIGN.search, lines)),
-        failure=read_failure(listings.lines, known_messages().values()),
+        from_r=from_r,
+        failure=failure,
+        complaint=None if failure else read_complaint(listings.lines, table),
+        r_packages=r_packages,
+        of_r_torch=of_r_torch,
+        places=places,
         knows_system=knows_system,
         knows_backend=named is not None,
         cuda=majors.pop() if len(majors) == 1 else None,
@@ -75,6 +88,10 @@ def snapshot_of(lines: Sequence[str]) -> Snapshot:
         cuda_ran=any(map(CUDA_RAN.search, lines)),
     )
     return map_text(snapshot._replace(log=map_text(log, without_values)), without_credentials)
+
+
+def _python(path: str | None, version: str | None) -> Interpreter | None:
+    return Interpreter(path or "python", version=version) if path or version else None
 
 
 def _backend_of(
@@ -105,11 +122,15 @@ def _in_force(variables: Sequence[Variable], said: Sequence[Said]) -> tuple[Vari
     return tuple(variables)
 
 
-def _driver(smi: Smi | None, messages: Sequence[Message]) -> tuple[Driver, list[Quote]]:
+def _driver(
+    smi: Smi | None, messages: Sequence[Message], in_container: bool
+) -> tuple[Driver, list[Quote]]:
     by_kind = {message.kind: message for message in messages}
     statuses = {"smi-mismatch": releases.SMI_MISMATCH, "smi-not-loaded": releases.SMI_NOT_LOADED}
     if by_kind.keys() & {"needs-open", "needs-closed", "needs-legacy"}:
         del statuses["smi-not-loaded"]
+    if in_container and "other-dso" in by_kind:  # that library may be the image's own
+        del statuses["smi-mismatch"]
     quotes = []
     for kind, status in statuses.items():
         if kind in by_kind:
@@ -125,8 +146,8 @@ def _driver(smi: Smi | None, messages: Sequence[Message]) -> tuple[Driver, list[
             code for code, error in releases.INIT_ERRORS.items() if name.startswith(error.name)
         ]
         code = int(number) if number else next(iter(codes), None)
-        # These two allow several causes, which the table of messages lists.
-        if code not in (None, 100, 303):
+        # These allow several causes, which the table of messages lists.
+        if code not in (None, 100, 303, 803, 804):
             init = CudaInit(code)
             quotes.append(Quote("cuInit", message.line))
     return Driver(smi=smi, init=init), quotes

@@ -40,13 +40,23 @@ _JETSON = r"(?i)(?<![a-z])(jetson|(agx|nx) orin\b|orin (nano|nx)|tegra|jetpack\W
 _NEW_JETSON = r"(?i)\bthor\b|jetpack ?[7-9]"
 R_SIGN = re.compile(
     r"reticulate|keras3|RStudio|^Error(:| in )|library\(|^R version \d|\*\*\* caught"
+    r"|install\.packages|py_config|sessionInfo|^Warning messages?:"
+    r"|install_(torch|keras|tensorflow)\(|[Ll]antern|torch::"
 )
-OF_A_GPU = re.compile(r"(?i)gpu|(?<!barra)cuda|nvidia|(?<![a-z])[rg]tx|CpuDevice")
+_OF_R_TORCH = re.compile(
+    r"[Ll]antern|install_torch|torch_is_installed|cuda_is_available|mlverse|torchpkg|torch_tensor\("
+    r"|library\((torch|luz|brulee|tabnet)\)|[Tt]orch failed to start|Torch libraries are installed"
+)
+_OF_PYTHON = re.compile(r"-packages[/\\]torch|import torch|ImportError|ModuleNotFound|keras3")
 # Only a CUDA build says any of this.
 CUDA_RAN = re.compile(
     r"CudaDevice|GpuDevice|xla_cuda\d|CUDA backend failed|CUDA_ERROR_|cudaError|CU[A-Z]{2,6}_STATUS"
     r"|CuDNN library|_bfc\b|cudart64_|cudnn64_|\+cu\d{2,3}|jaxlib/(cuda|gpu)|cuDNN \d"
 )
+
+
+def is_of_r_torch(text: str) -> bool:
+    return bool(_OF_R_TORCH.search(text)) and not _OF_PYTHON.search(text)
 
 
 def read_host(lines: Sequence[str], note: Callable[[str, str], None]) -> tuple[Host, bool]:

@@ -421,6 +421,18 @@ class Failure(NamedTuple):
     stage: Stage
     library: Optional[str] = None
     fatal: bool = True  # False: it was only logged, and the program may have gone on
+    installing: bool = False
+    packages: tuple[str, ...] = ()  # in its traceback, the innermost first
+
+
+class Places(NamedTuple):
+    """Where a pasted text says that things are."""
+
+    python: Optional[str] = None  # the one that reticulate took
+    forced_by: Optional[str] = None
+    environments: tuple[str, ...] = ()  # the names of others
+    libraries: tuple[str, ...] = ()  # files that a listing shows to exist
+    site_folders: tuple[str, ...] = ()  # of a traceback
 
 
 class Log(NamedTuple):
@@ -435,6 +447,10 @@ class Log(NamedTuple):
     mentions_gpu: bool = True
     cuda: Optional[int] = None  # the major that the framework's own files are named for
     cuda_ran: bool = False  # something in it can only have come from a CUDA build
+    complaint: Optional[str] = None  # with no failure, a line that tells of trouble in any words
+    r_packages: dict[str, str] = {}
+    of_r_torch: bool = False  # it is about R's own torch package, and no Python
+    places: Places = Places()
 
 
 class Snapshot(NamedTuple):

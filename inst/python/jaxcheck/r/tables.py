@@ -12,6 +12,8 @@ MANAGES_FROM = "1.41"
 FIRST_FOR_PYTHON = (("3.13", "1.40"), ("3.12", "1.33"))
 FIRST_FOR_NUMPY_2 = "1.38"
 FIRST_FOR_UV = ("0.8.0", "1.44")
+# For each TensorFlow, the first R package keras that works with it. Source: that package's NEWS.md.
+FIRST_R_KERAS_FOR_TENSORFLOW = (("2.16", "2.16"), ("2.13", "2.13"))
 CLEARS_UV_FROM, CHECKS_BEFORE_CLEARING_AFTER = "1.44", "1.46.0"
 FOLLOWS_UV_FROM = "1.42"  # its default Python; before, that was 3.11
 KERAS3_SELECTS_FROM = "1.3"  # as it loads. Before, it left the backend to Keras

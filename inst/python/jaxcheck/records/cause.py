@@ -106,6 +106,7 @@ class Cause:
     akin: str | None = None  # an id whose finding accounts for its messages
     check = SEE_DIAGNOSIS  # settles a guess
     only_on_linux = False
+    without_python = False  # it, and its remedy, also hold for R's own torch package
 
     def __init_subclass__(cls, id: str = "", at: At | None = None) -> None:
         cls.id, cls.position = id, next(_DEFINED)
@@ -133,6 +134,10 @@ class Cause:
     def allows(self, case: Any, said: Said) -> object:
         """Whether the facts leave it as a cause of that message."""
         return True
+
+    def slots_from(self, case: Any, said: Said) -> Slots:
+        """What the facts add to a message."""
+        return {}
 
     def is_likely(self, case: Any) -> object:
         """Whether they put it ahead of a message's other causes."""
@@ -198,6 +203,12 @@ class Hypothesis(NamedTuple):
     @property
     def stage(self) -> Stage:
         return self.about.stage or self.cause.stage
+
+    def hedged(self) -> Hypothesis:
+        """Versions in a text that do not fit, where its failure may yet be another's."""
+        return self._replace(
+            slots={**self.slots, "title": f"Probably: {self.slots['title']}"}, doubt=1
+        )
 
     def is_hinted_in(self, output: str) -> bool:
         return bool(self.hint and re.search(self.hint, output, re.IGNORECASE))

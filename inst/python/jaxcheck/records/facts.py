@@ -27,6 +27,12 @@ class Facts:
         self.started = locks.start_of(self.backend)
         self.session_holds_gpu = locks.holds_gpu
         self.imported = self.backend in locks.imported
+        session = snapshot.session
+        self.r_packages = (
+            {"reticulate": session.reticulate, **session.r_packages}
+            if session
+            else self.log.r_packages
+        )
         self.python = snapshot.python
         self.rehearsal = snapshot.rehearsal
         self.installed = snapshot.installation or Installation()

@@ -10,6 +10,15 @@ from jaxcheck.model.redaction import without_credentials
 
 NETWORK, DISK, PYTHON, CONFLICT, OTHER = "network", "disk", "python", "conflict", "other"
 
+UNTRUSTED = (
+    r"CERTIFICATE_VERIFY_FAILED|invalid peer certificate|CondaSSLError|SSL certificate problem|"
+    r"SSL peer certificate or SSH remote key"
+)
+UNTRUSTED_ADVICE = (
+    "Ask your administrator for the network's root certificate, and name its file in SSL_CERT_FILE "
+    "(for uv), PIP_CERT, CONDA_SSL_VERIFY and CURL_CA_BUNDLE (for R). Or try another network."
+)
+
 # The first match wins: with no network, pip too ends on "No matching distribution".
 _CAUSES = (
     (DISK, r"No space left on device|(Disk )?[Qq]uota exceeded|not enough space on the disk"),
@@ -19,7 +28,7 @@ _CAUSES = (
         NETWORK,
         r"dns error|error sending request|Failed to establish a new connection|ProxyError"
         r"|Could not resolve host|Download error|CondaHTTPError|[Nn]etwork (is unreachable"
-        r"|connectivity is disabled|was disabled)|timed out|CERTIFICATE_VERIFY_FAILED"
+        rf"|connectivity is disabled|was disabled)|timed out|{UNTRUSTED}"
         r"|Connection (refused|reset|broken)|Failed to (fetch|download):? `|cannot open URL",
     ),
     (
@@ -50,6 +59,8 @@ class Failure(NamedTuple):
                 "The disk is full, or your quota is. Packages take room in the environment and in "
                 "the installer's cache, which UV_CACHE_DIR or PIP_CACHE_DIR moves."
             ]
+        if re.search(UNTRUSTED, self.output) and self.kind == NETWORK:
+            return [f"The server's certificate is not trusted. {UNTRUSTED_ADVICE}"]
         if self.kind == NETWORK:
             return [
                 "The packages could not be downloaded. Check the network; behind a proxy, set "

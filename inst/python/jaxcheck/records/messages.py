@@ -7,6 +7,7 @@ linear.
 
 from __future__ import annotations
 
+import re
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from .checks import Check
 from .facts import Facts
 
 VERSION = r"(\d{1,4}\.\d{1,4}(?:\.\d{1,4})?)"
+OF_A_GPU = re.compile(r"(?i)gpu|(?<!barra)cuda|cudnn|nvidia|(?<![a-z])[rg]tx|CpuDevice")
 LAST_RESORT = 99  # a place among a message's causes, which counts only if no other is left
 
 

@@ -4,6 +4,7 @@ a stranger may own a package that has the name of one of the user's modules.
 
 from __future__ import annotations
 
+from jaxcheck.frameworks.common.release_days import is_well_known
 from jaxcheck.model.requirements import canonical, parse
 from jaxcheck.model.script import Act, Script
 
@@ -16,7 +17,8 @@ _RENAMED = {
     "imblearn": "imbalanced-learn", "Bio": "biopython", "fitz": "PyMuPDF", "docx": "python-docx",
     "pkg_resources": "setuptools<81", "distutils": "setuptools", "faiss": "faiss-cpu",
     "osgeo": "GDAL", "serial": "pyserial", "jwt": "PyJWT", "git": "GitPython",
-    "zmq": "pyzmq", "pywt": "PyWavelets", "skopt": "scikit-optimize", "hydra": "hydra-core",
+    "zmq": "pyzmq", "google.protobuf": "protobuf",
+    "pywt": "PyWavelets", "skopt": "scikit-optimize", "hydra": "hydra-core",
     "tensorflow_model_optimization": "tensorflow-model-optimization", "Crypto": "pycryptodome",
 }  # fmt: skip
 _OF_THEIR_OWN_NAME = """
@@ -35,7 +37,8 @@ _KNOWN = {**{name: canonical(name) for name in _OF_THEIR_OWN_NAME.split()}, **_R
 
 
 def distribution_of(module: str) -> str | None:
-    return _KNOWN.get(module)
+    name = canonical(module)
+    return _KNOWN.get(module) or (name if is_well_known(name) else None)
 
 
 def provides(requirement: str, module: str) -> bool:

@@ -10,7 +10,7 @@ from jaxcheck.cuda.visibility import hides_any_gpu
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.kinds import Severity
 from jaxcheck.model.variables import VISIBLE_DEVICES
-from jaxcheck.records.cause import About, Fixes, Found, Slots
+from jaxcheck.records.cause import About, At, Cause, Fixes, Found, Slots
 from jaxcheck.records.checks import Check
 from jaxcheck.records.messages import Said
 from jaxcheck.records.remedies import shell_fix
@@ -80,3 +80,21 @@ class SlurmJobWithoutGpu(NotGiven, id="slurm-job-without-gpu"):
 
     def allows(self, case: Case, said: Said) -> object:
         return case.host.slurm
+
+
+class SlurmTaskGpuRenumbered(Cause, id="slurm-task-gpu-renumbered", at=At.DRIVER):
+    title = "Each Slurm task asks for the GPU of its rank, and has none of that number"
+    meaning = """With --gpus-per-task or --gpu-bind, each task sees only its own GPU, as number 0.
+    jax.distributed.initialize() and torch.cuda.set_device(local_rank) expect to see all of the
+    node's. More tasks than GPUs on a node fail in the same way."""
+    advice = """Ask with --gpus-per-node, and one task for each GPU. Or keep the request, and take
+    device 0 in every task: in JAX, local_device_ids=[0]."""
+    only_on_linux = True
+    check = Check("srun bash -c 'echo $SLURM_LOCALID $CUDA_VISIBLE_DEVICES; nvidia-smi -L'")
+    also_from = {"no-such-gpu": 0}
+
+    def allows(self, case: Case, said: Said) -> object:
+        return case.host.slurm
+
+    def is_likely(self, case: Case) -> object:
+        return True

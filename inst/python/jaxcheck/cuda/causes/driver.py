@@ -173,7 +173,7 @@ class DriverVersionMismatch(Obstacle, id="driver-version-mismatch"):
     advice = "Reboot, to load the matching module."
     needs_root = True
     check = SEE_SMI
-    also_from = {"no-compat": 2}
+    also_from = {"no-compat": 2, "other-dso": 2}
 
     smi_mismatch = Mention(
         r"[Dd]river/library version mismatch|does not match DSO version|"
@@ -181,7 +181,8 @@ class DriverVersionMismatch(Obstacle, id="driver-version-mismatch"):
         "does not match DSO version 580.65.6 -- cannot find working devices in this",
     )
     not_matching = Guess(
-        r"cudaErrorSystemDriverMismatch|unsupported display driver / cuda",
+        r"cudaErrorSystemDriverMismatch|CUDA_ERROR_SYSTEM_DRIVER_MISMATCH|"
+        r"unsupported display driver / cuda",
         "unsupported display driver / cuda driver combination",
     )
 

@@ -15,7 +15,7 @@ from jaxcheck.model.subject import LOADER_VARIABLES
 from jaxcheck.model.versions import compare, older
 from jaxcheck.records.cause import At, Cause, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_PATH, SEE_SMI
-from jaxcheck.records.messages import Guess, Proof
+from jaxcheck.records.messages import Guess, Proof, Said
 from jaxcheck.records.remedies import drop_entry, put_first, root_fix
 from jaxcheck.records.wording import versioned, who_set
 
@@ -107,9 +107,32 @@ class LibcudaShadowed(_Impostor, id="libcuda-shadowed"):
     also_from = {"not-matching": 2}
 
     no_compat = Guess(
-        r"forward compatibility was attempted on non supported HW",
+        r"forward compatibility was attempted on non supported HW|COMPAT_NOT_SUPPORTED_ON_DEVICE",
         "forward compatibility was attempted on non supported HW",
     )
+    other_dso = Guess(
+        r"kernel version [\d.]{3,12} does not match DSO version",
+        "in Docker: kernel version 535.183.1 does not match DSO version 550.54.15",
+    )
+
+    def allows(self, case: Case, said: Said) -> object:
+        return case.host.container or said.known is not self.other_dso
+
+    def is_likely(self, case: Case) -> object:
+        return case.host.container
+
+    def slots_from(self, case: Case, said: Said) -> Slots:
+        own = "The image's own libcuda, for forward compatibility, does not fit the host's driver"
+        return {"title": own} if case.host.container else {}
+
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
+        if "title" in slots:
+            yield Fix(
+                "Use an image whose CUDA is no newer than the host's nvidia-smi shows, or upgrade "
+                "the host's driver. Or remove /usr/local/cuda/compat from the image, and run "
+                "ldconfig."
+            )
+        yield Fix(self.advice)
 
     def objection(self, case: Case, libcuda: Library, loaded: LibraryFile) -> str | None:
         module, init = case.driver.module_version, case.driver.init

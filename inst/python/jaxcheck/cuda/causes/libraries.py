@@ -37,7 +37,7 @@ from jaxcheck.model.steps import FROM_BACKEND, FROM_IMPORT, ON_DEVICE, RUNNING, 
 from jaxcheck.model.versions import at_least, older, shorten
 from jaxcheck.records.cause import At, Cause, Fixes, Found, Hypothesis, Slots
 from jaxcheck.records.checks import SEE_PACKAGES, SEE_PATH, Check
-from jaxcheck.records.messages import VERSION, Guess, Proof, Said, Vague
+from jaxcheck.records.messages import VERSION, Guess, Mention, Proof, Said, Vague
 from jaxcheck.records.remedies import install, reinstall, search_too
 from jaxcheck.records.wording import Detail, listed, who_set
 
@@ -201,11 +201,23 @@ class LibraryMissing(_Missing, id="library-missing", at=At.LIBRARIES):
         library="CUDA's {0}{1}",
     )
     tf_no_libraries = Guess(
-        r"Cannot dlopen some GPU libraries|Skipping registering GPU",
+        r"Cannot dlopen some|Skipping registering GPU",
         "Cannot dlopen some GPU libraries.",
         by="tensorflow",
         shows=Device.CPU,
         vague=Vague.OUTCOME,
+    )
+    tf_one_library = Guess(
+        r"Could not load dynamic library '((?:lib)?cu(?!da\.)\w{1,20}\.(?:so[\d.]{0,8}|dll))'",
+        "Could not load dynamic library 'libcudnn.so.8'",
+        by="tensorflow",
+        shows=Device.CPU,
+        vague=Vague.OUTCOME,
+        unless=("tf-says-ignore",),
+        library="{0}",
+    )
+    tf_says_ignore = Mention(
+        r"Ignore above cudart dlerror", "Ignore above cudart dlerror if you do"
     )
     tf_no_cudart = Guess(
         r"Could not find cuda drivers on your machine",

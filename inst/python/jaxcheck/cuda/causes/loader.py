@@ -229,7 +229,22 @@ class WheelNotFound(Cause, id="wheel-not-found", at=At.LIBRARIES):
     advice = """Upgrade TensorFlow, link the files into its folder, or put their folders on
     LD_LIBRARY_PATH. In R, dyn.load() them first."""
     only_on_linux = True
-    also_from = {"tf-no-file": 2, "tf-no-libraries": 2}
+    also_from = {"tf-no-file": 2, "tf-no-libraries": 2, "on-tf-cpu": 3, "no-file": 0}
+
+    def _found_at(self, case: Case, said: Said) -> str | None:
+        name = "".join(said.message.values[:1])
+        return next((p for p in case.log.places.libraries if name and p.endswith(name)), None)
+
+    def slots_from(self, case: Case, said: Said) -> Slots:
+        path, sites = self._found_at(case, said), case.log.places.site_folders
+        if path is None:
+            return {"release": f" {case.version}"} if case.version else {}
+        folder = os.path.dirname(path)
+        is_split = "-packages/" in path and sites and not path.startswith(sites)
+        where = (
+            "in another site-packages than the framework's" if is_split else "off the search path"
+        )
+        return {"title": f"{os.path.basename(path)} is there, but {where}", "folder": folder}
 
     def test_for_gpu(self, case: Case) -> Found:
         lost = {lib.own.path: c for lib, c in known_libraries(case) if lib.own and not lib.loaded}
@@ -258,10 +273,22 @@ class WheelNotFound(Cause, id="wheel-not-found", at=At.LIBRARIES):
         return shell_fix(summary, f"ln -sf {files} {folder}")._replace(when=When.LASTING)
 
     def remedy(self, case: Case, slots: Slots) -> Fixes:
-        yield install_cuda_build(case, "Move to a release that finds them.")
+        if "folder" in slots:
+            yield search_too(case, slots["folder"])
+        else:
+            yield install_cuda_build(case, "Move to a release that finds them.")
 
-    def allows(self, case: Case, said: Said) -> object:
-        """The offers leave out just those releases."""
+    def _is_of_such_a_release(self, case: Case) -> bool:
+        """The offers leave out just those."""
         offered = parse(offer_for(case, best_major(case)).requirement)
         avoided = [bound for sign, bound in offered.bounds if sign == "!="] if offered else []
-        return case.version is None or f"{shorten(case.version)}.*" in avoided
+        return f"{shorten(case.version)}.*" in avoided
+
+    def allows(self, case: Case, said: Said) -> object:
+        if said.known.kind == "no-file":
+            return self._found_at(case, said)
+        is_open = case.version is None and said.known.kind != "on-tf-cpu"
+        return is_open or self._is_of_such_a_release(case)
+
+    def is_likely(self, case: Case) -> object:
+        return case.log.places.libraries or self._is_of_such_a_release(case)

@@ -84,7 +84,10 @@ class StepFailed(Cause):
 
 
 def run_a_diagnosis(case: Case) -> Fix:
-    summary = "Run a diagnosis on that machine. If it finds nothing, look to the code or its data."
+    summary = "Run this on that machine, and send back what it prints."
+    if case.log.of_r_torch:
+        return Fix(summary, command="torch::install_torch_sitrep(); sessionInfo()", language="r")
+    summary += " If it finds nothing, look to the code or its data."
     if case.from_r:
         return Fix(summary, command="jaxcheck::diagnose()", language="r")
     return shell_fix(
@@ -209,11 +212,12 @@ class UnexplainedError(Cause, id="unexplained-error", at=At.WORK):
     stage is a guess from the error's words."""
     advice = "Run `jaxcheck`, or jaxcheck::diagnose(), on that machine."
     basis = Basis.MESSAGE
+    without_python = True
 
     def of(self, failure: Failure) -> Hypothesis:
         when = {
             Stage.SESSION: " while R chose its Python",
-            Stage.PACKAGES: " while packages were loaded or installed",
+            Stage.PACKAGES: " while packages were loaded",
             Stage.BACKEND: " as the GPU was started",
             Stage.MEMORY: " for want of memory",
         }
@@ -222,7 +226,9 @@ class UnexplainedError(Cause, id="unexplained-error", at=At.WORK):
             severity=None if failure.fatal else Severity.WARNING,
             about=About(stage=failure.stage),
             what=failure.library or "Something",
-            when=when.get(failure.stage),
+            when=" while packages were installed"
+            if failure.installing
+            else when.get(failure.stage),
         )
 
     def remedy(self, case: Case, slots: Slots) -> Fixes:

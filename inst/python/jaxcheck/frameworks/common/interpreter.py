@@ -95,6 +95,8 @@ class PythonMissing(_DoesNotRun, id="python-missing"):
     no_such_python = Proof(
         r"Specified version of python '.{0,300}?' does not exist|"
         r"is not a Python virtualenv|Unable to locate conda environment|"
+        r"Python (?:conda |virtual )?environment '.{0,200}?' does not exist|"
+        r"EnvironmentLocationNotFound|Could not find conda environment|"
         r"RETICULATE_PYTHON_(?:ENV|FALLBACK) \(.{0,300}?\) does not exist",
         "Specified version of python '/no/python' does not exist.",
     )

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from jaxcheck.cuda.case import Case
-from jaxcheck.model.fix import Action, Do
+from jaxcheck.model.fix import Action, Do, Fix
 from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.requirements import Requirement, requirements_of
 from jaxcheck.model.steps import LOADING_OR_RUNNING
-from jaxcheck.records.cause import About, At, Cause, Found, Hypothesis
+from jaxcheck.model.versions import at_least, older
+from jaxcheck.records.cause import About, At, Cause, Fixes, Found, Hypothesis, Slots
 from jaxcheck.records.checks import SEE_PACKAGES, SEE_UNMET
 from jaxcheck.records.messages import VERSION, Guess, Proof, Said, Vague
 from jaxcheck.records.remedies import package_fix
@@ -15,6 +16,8 @@ from jaxcheck.records.wording import Detail, listed
 
 from .test_run import ask_for_help, crash
 
+# For a text, which shows no requirements. Source: each one's release notes.
+_FIRST_FOR_NUMPY_2 = {"jax": "0.4.26", "tensorflow": "2.18", "torch": "2.3"}
 _LOCATED = ("numpy", "scipy", "ml-dtypes")  # the probe looks for these, so their absence is known
 
 
@@ -133,15 +136,10 @@ class DependencyUnmet(Cause, id="dependency-unmet", at=At.DEPENDENCIES):
         title="typing_extensions is too old",
         wanted="--upgrade typing_extensions",
     )
-    no_optree = Proof(
-        r"To use Keras, you need to have `optree`",
-        "To use Keras, you need to have `optree` installed.",
-        title="Keras needs optree",
-        wanted="optree",
-    )
     moved_name = Guess(
-        r"(?:module '|cannot import name '\w{1,50}' from '|No module named ')"
-        r"(?:jax|keras|tensorflow|torch)(?:\.[\w.]{1,60}'|' has no attribute|' \()|"
+        r"module '(?!jaxlib)([a-z]\w{0,30})[\w.]{0,60}' has no attribute|"
+        r"cannot import name '\w{1,50}' from '([a-z]\w{0,30})|"
+        r"No module named '(?!google)([a-z]\w{0,30})\.[\w.]{1,60}'|"
         r"jit\(\) got an unexpected keyword argument",
         "ModuleNotFoundError: No module named 'jax.experimental.maps'",
         vague=Vague.PLACE,
@@ -158,6 +156,23 @@ class DependencyUnmet(Cause, id="dependency-unmet", at=At.DEPENDENCIES):
         from .suspects import suspects
 
         return not (case.snapshot.trace and suspects(case, case.snapshot.trace))
+
+    def slots_from(self, case: Case, said: Said) -> Slots:
+        module = "".join(said.message.values) if said.known is self.moved_name else ""
+        if not module:
+            return {}
+        frames = case.log.failure.packages if case.log.failure else ()
+        asker = next((name for name in frames if name != module), "The code")
+        version = case.installed.version(module)
+        this = f"{module} {version}" if version else f"this {module}"
+        return {"title": f"{asker} was written for another release than {this}", "asker": asker}
+
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
+        if asker := slots.get("asker"):
+            yield Fix(
+                f"Update {asker.replace('The', 'the')}, or go back to the release that it knows."
+            )
+        yield from super().remedy(case, slots)
 
     def traced(self, case: Case, failure: Hypothesis) -> Hypothesis:
         """The failure with what its traceback shows, and under this id if there is a suspect."""
@@ -179,6 +194,12 @@ class DependencyUnmet(Cause, id="dependency-unmet", at=At.DEPENDENCIES):
         return told._replace(cause=self, slots={"title": suspect.title}, about=About(stage=stage))
 
     def test(self, case: Case) -> Found:
+        numpy, first = case.installed.version("numpy"), _FIRST_FOR_NUMPY_2[case.backend]
+        if not case.shows_absence and at_least(numpy, "2") and older(case.version, first):
+            title = f"{case.label} {case.version} was built for NumPy 1, and this is NumPy {numpy}"
+            yield self.found(
+                f"NumPy 2 needs {first} or later.", title=title, wanted="numpy<2"
+            ).hedged()
         package, label, imported = case.package, case.label, case.framework.imports
         unmet: list[tuple[Requirement, str | None]] = []
         for need in requirements_of(package, case.python, case.host.system) if package else ():

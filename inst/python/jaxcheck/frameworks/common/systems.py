@@ -120,7 +120,7 @@ class MacosRosetta(Cause, id="macos-rosetta", at=At.SYSTEM):
     )
     other_architecture = Proof(
         r"incompatible architecture \(have '?(?:x86_64|arm64)|"
-        r"Your current architecture is \w{1,10}; however|mach-o, but wrong architecture",
+        r"Your current architecture is (?!\d)\w{1,10}; however|mach-o, but wrong architecture",
         "incompatible architecture (have 'x86_64', need 'arm64')",
     )
 
@@ -195,6 +195,7 @@ class WindowsDllMissing(Cause, id="windows-dll-missing", at=At.EARLY_FAILURE):
     again."""
     stage = Stage.PACKAGES
     check = SEE_PACKAGES
+    also_from = {"torch-no-omp": 2}
 
     tf_no_runtime = Proof(
         r"Could not find the DLL\(s\) 'msvcp140",
@@ -202,16 +203,9 @@ class WindowsDllMissing(Cause, id="windows-dll-missing", at=At.EARLY_FAILURE):
         by="tensorflow",
         shows=Device.NONE,
     )
-    torch_no_omp = Guess(
-        r"fbgemm\.dll\" or one of its dependencies",
-        '"C:\\Users\\user\\project\\venv\\lib\\site-packages\\torch\\lib\\fbgemm.dll" or one '
-        "of its dependencies.",
-        by="torch",
-        wanted="torch>=2.4.1",
-    )
     no_dll = Proof(
         r"DLL load failed|Visual C\+\+ Redistributable is not installed|"
-        r"\[WinError (?:126|1114)\].{0,200}?Error loading",
+        r"\[WinError (?:126|1114)\].{0,200}?Error loading(?!.{0,300}?fbgemm)",
         "[WinError 126] The specified module could not be found. Error loading",
     )
 

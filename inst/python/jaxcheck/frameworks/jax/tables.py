@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from jaxcheck.cuda.framework import LINUX, Offer, System
 from jaxcheck.cuda.gpus import BLACKWELL
 from jaxcheck.cuda.needs import Vendor
@@ -110,27 +108,4 @@ OTHER_VENDORS = (
         "Intel|oneapi|sycl",
     ),
     Vendor("Google", ("tpu",), "libtpu(-nightly)?", "tpu"),
-)
-
-
-class BadRelease(NamedTuple):
-    package: str
-    version: str  # matches as a prefix
-    effect: str
-    instead: str
-    source: str
-
-
-BAD_RELEASES = (
-    *(
-        BadRelease("jax", version, "was withdrawn by its authors", f">{version}", "PyPI")
-        for version in ("0.2.23", "0.3.18", "0.4.0", "0.4.15", "0.4.32")
-    ),
-    BadRelease(
-        "nvidia-cuda-nvcc-cu12",
-        "12.6.77",
-        "compiles some operations wrongly, giving wrong numbers",
-        ">=12.6.85",
-        "jax-ml/jax#25091",
-    ),
 )

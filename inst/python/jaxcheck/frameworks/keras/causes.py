@@ -187,11 +187,19 @@ class KerasMissing(Cause, id="keras-missing", at=At.KERAS):
         r"No module named '?keras(?![\w.]{1,60}')|Python module keras was not found",
         "Error: Python module keras was not found.",
         vague=Vague.STEP,
-        who="The code",
+        title="This Python has no Keras: it was never installed, or into another Python",
     )
 
     def test(self, case: Case) -> Found:
         session, version = case.session, case.installed.version("keras")
+        has_keras_2 = case.backend == TENSORFLOW.name and older(case.version, FIRST_WITH_KERAS_3)
+        if (
+            not session
+            and "keras3" in case.r_packages
+            and has_keras_2
+            and not at_least(version, "3")
+        ):
+            yield self.found(f"TensorFlow {case.version} brings Keras 2.", breaks=(Step.KERAS,))
         is_due = case.options.keras and case.version and not uses_keras(case)
         if not (is_due and session and session.keras3):
             return

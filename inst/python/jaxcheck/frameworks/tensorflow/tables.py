@@ -6,6 +6,15 @@ from jaxcheck.cuda.framework import Offer, System
 from jaxcheck.cuda.needs import Vendor
 
 FIRST_WITH_KERAS_3 = "2.16"
+# Before each release, the newest Python that there are wheels for. Source: PyPI.
+NEWEST_PYTHON = (
+    ("2.2", "3.7"),
+    ("2.5", "3.8"),
+    ("2.8", "3.9"),
+    ("2.12", "3.10"),
+    ("2.16", "3.11"),
+    ("2.20", "3.12"),
+)
 
 # If one of these does not load, no GPU is registered. Source: XLA's dlopen_checker.cc.
 LIBRARIES = ("cudart", "cublas", "cublasLt", "cufft", "cusolver", "cusparse", "cudnn")

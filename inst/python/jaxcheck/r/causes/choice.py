@@ -96,8 +96,8 @@ class NoPython(InSession, id="no-python"):
     title = "reticulate finds no Python"
     meaning = """reticulate found no Python at all, and this version of it does not build one by
     itself."""
-    advice = """Run reticulate::install_miniconda(), then reticulate::py_install("jax", pip = TRUE),
-    or another backend."""
+    advice = """Run reticulate::install_miniconda(), then reticulate::py_install() with your
+    backend. Or update reticulate, which from 1.41 downloads a Python by itself."""
     device = Device.NONE
 
     no_conda = Guess(

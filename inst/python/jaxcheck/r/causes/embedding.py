@@ -69,6 +69,7 @@ class PythonChangedTooLate(InSession, id="python-changed-too-late"):
     started = Proof(
         r"as another version of Python.{0,300}?has already been init|"
         r"failed to initialize requested version of Python|"
+        r"another version of Python.{0,300}?is already initialized|"
         r"cannot be changed after Python has been init|After Python has initialized, only",
         "as another version of Python\n('/usr/local/bin/python3') has already been initialized.",
     )
@@ -108,13 +109,24 @@ class ReticulateTooOld(InSession, id="reticulate-too-old"):
         "载入了名字空间‘reticulate’ 1.7，但需要的是>= 1.10",
     )
     no_imp = Proof(r"No module named 'imp'", "No module named 'imp'", what="Python 3.12")
+    numpy_2 = Proof(
+        r"incompatible NumPy binary version 33554432",
+        "Required version of NumPy not available: incompatible NumPy binary version 33554432",
+        what="NumPy 2",
+    )
+    no_uv_python = Proof(
+        r"a value is required for '--python",
+        "error: a value is required for '--python <PYTHON>' but none was supplied",
+        what="this system, on which it finds no Python for uv",
+    )
     corrupt_frame = Guess(
         r"corrupt data frame: columns will be truncated",
         "corrupt data frame: columns will be truncated or padded with NAs",
         what="NumPy 2",
     )
 
-    def test_in(self, case: Case, session: Session) -> Found:
+    def test(self, case: Case) -> Found:
+        session = case.session or Session(reticulate=case.r_packages.get("reticulate", ""))
         python = case.python.version if case.python else None
         numpy = case.installed.version("numpy")
         needed = [
@@ -135,9 +147,9 @@ class ReticulateTooOld(InSession, id="reticulate-too-old"):
         elif at_least(numpy, "2") and older(session.reticulate, FIRST_FOR_NUMPY_2):
             needs = f"NumPy 2 needs reticulate {FIRST_FOR_NUMPY_2} or later."
             title = f"reticulate {session.reticulate} cannot pass NumPy {numpy} arrays to or from R"
-            yield self.found(
-                f"{case.label} itself is unaffected. {needs}", severity=Severity.NOTE, title=title
-            )
+            evidence = f"{case.label} itself is unaffected. {needs}"
+            found = self.found(evidence, title=title)
+            yield found.hedged() if case.log.failure else found._replace(severity=Severity.NOTE)
 
     def remedy(self, case: Case, slots: Slots) -> Fixes:
         update = Action(Do.R, values=('install.packages("reticulate")',))

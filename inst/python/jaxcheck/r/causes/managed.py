@@ -16,6 +16,8 @@ from jaxcheck.cuda.chooser import (
 from jaxcheck.cuda.drivers import driver_fix
 from jaxcheck.cuda.releases import MAJORS
 from jaxcheck.frameworks.keras.choice import select_backend
+from jaxcheck.frameworks.tensorflow.framework import TENSORFLOW
+from jaxcheck.frameworks.tensorflow.tables import NEWEST_PYTHON
 from jaxcheck.model.backends import CPU_ONLY, backend_in
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.kinds import Device, Discovery, Severity
@@ -23,14 +25,14 @@ from jaxcheck.model.quoting import r_string, r_vector
 from jaxcheck.model.requirements import parse
 from jaxcheck.model.snapshot import Conflict, Session
 from jaxcheck.model.steps import Step
-from jaxcheck.model.versions import at_least
+from jaxcheck.model.versions import at_least, older, shorten
 from jaxcheck.r.causes import InSession
 from jaxcheck.r.conflicts import in_a_sentence, known_conflict, needs_override_off
 from jaxcheck.r.tables import KERAS3_SELECTS_FROM
-from jaxcheck.records.cause import Found
+from jaxcheck.records.cause import Found, Slots
 from jaxcheck.records.checks import SEE_PYTHON, Check
 from jaxcheck.records.installer_failures import DISK, NETWORK, PYTHON, failure_in
-from jaxcheck.records.messages import Guess, Proof, Vague
+from jaxcheck.records.messages import Guess, Proof, Said, Vague
 from jaxcheck.records.remedies import (
     build_fix,
     change_variable,
@@ -119,13 +121,6 @@ class ManagedEnvNotBuilt(InSession, id="managed-env-not-built"):
     downloads nothing, so there is nothing to try yet."""
     advice = "Run diagnose(install = TRUE), which builds the environment and then checks it."
 
-    uv_offline = Guess(
-        r"invalid peer certificate|dns error|cannot open URL 'https://astral|"
-        r"Failed to (?:download|fetch):? `https",
-        "cause: dns error",
-        vague=Vague.PLACE,
-        title="A download failed: see to the network, HTTPS_PROXY or SSL_CERT_FILE",
-    )
     python_not_found = Guess(
         r"Installation of Python not found",
         "! Installation of Python not found, Python bindings not loaded.",
@@ -158,7 +153,8 @@ class RequirementsConflict(InSession, id="requirements-conflict"):
     title = "The Python packages that are asked for do not fit together"
     meaning = """No set of packages meets all that is asked for, on this system and this Python.
     Most often the Python is newer than a package has builds for."""
-    advice = """Try Python 3.12: in R, `py_require(python_version = "3.12")`. Else loosen a pin. In
+    advice = """Try a 64-bit Python 3.12, or for an old release an older one: in R,
+    `py_require(python_version = "3.12")`. Else loosen a pin. In
     R, diagnose(install = TRUE) looks for a change that resolves."""
     device = Device.NONE
     hides = ("managed-env-not-built", "managed-env-unfit")
@@ -168,7 +164,7 @@ class RequirementsConflict(InSession, id="requirements-conflict"):
     no_solution = Guess(
         r"No solution found when resolving|requirements are unsatisfiable|"
         r"ResolutionImpossible|have conflicting dependencies|Could not solve for environment specs|"
-        r"UnsatisfiableError",
+        r"UnsatisfiableError|ResolvePackageNotFound|PackagesNotFound\w{0,12}Error",
         "× No solution found when resolving script dependencies:",
         vague=Vague.PLACE,
     )
@@ -186,12 +182,29 @@ class RequirementsConflict(InSession, id="requirements-conflict"):
         vague=Vague.STEP,
         title="There is no such package for this Python and system",
     )
+    no_release = Guess(
+        r"satisfies the requirement ((?:tensorflow|torch|jax|keras)[\w\[\]-]{0,20}?)"
+        r"((?:[=<>~]=?[\d.\*]{1,12},?){0,2})\(from",
+        "Could not find a version that satisfies the requirement tensorflow==2.13.* (from",
+        vague=Vague.PLACE,
+    )
     uv_failed = Guess(
         r"Call `py_require\(\)` to remove or replace conflicting",
         "Call `py_require()` to remove or replace conflicting requirements.",
         vague=Vague.STEP,
         check=Check('Rscript -e "jaxcheck::diagnose(install = TRUE)"'),
     )
+
+    def slots_from(self, case: Case, said: Said) -> Slots:
+        if said.known is not self.no_release:
+            return {}
+        name, bounds = said.message.values
+        python = shorten(case.python.version) if case.python else ""
+        pinned = bounds.lstrip("=~<") if name.startswith(TENSORFLOW.name) else ""
+        newest = next((p for last, p in NEWEST_PYTHON if older(shorten(pinned), last)), None)
+        needs = f": it needs a 64-bit Python {newest} or older" if newest else ""
+        here = f"Python {python}" if python else "this Python"
+        return {"title": f"There is no {name}{bounds} for {here} on this system{needs}"}
 
     def test_in(self, case: Case, session: Session) -> Found:
         is_due = session.managed and session.discovery in (Discovery.NOT_BUILT, Discovery.FAILED)

@@ -7,6 +7,7 @@ import re
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.keras.choice import select_backend
+from jaxcheck.frameworks.tensorflow.builds import package_of
 from jaxcheck.frameworks.tensorflow.tables import LEGACY_KERAS_ON
 from jaxcheck.model.backends import LABELS
 from jaxcheck.model.fix import Action, Do, Fix, When
@@ -15,8 +16,9 @@ from jaxcheck.model.opening import selecting
 from jaxcheck.model.snapshot import Clash, Session
 from jaxcheck.model.steps import FROM_IMPORT, Step
 from jaxcheck.model.variables import LEGACY_KERAS
-from jaxcheck.model.versions import at_least
+from jaxcheck.model.versions import at_least, older
 from jaxcheck.r.causes import InSession
+from jaxcheck.r.tables import FIRST_R_KERAS_FOR_TENSORFLOW
 from jaxcheck.records.cause import Fixes, Found, Hypothesis, Slots
 from jaxcheck.records.checks import Check, see_r_package
 from jaxcheck.records.messages import Guess, Proof, Said
@@ -67,6 +69,9 @@ class KerasAndKeras3(InSession, id="keras-and-keras3"):
         "Only input tensors may be passed as positional arguments.",
     )
 
+    def is_likely(self, case: Case) -> object:
+        return {"keras", "keras3"} <= set(case.r_packages)
+
     def test_in(self, case: Case, session: Session) -> Found:
         effect = 'Layers then fail with "Only input tensors may be passed".'
         if {"keras", "keras3"} <= set(session.packages_loaded):
@@ -100,6 +105,26 @@ class RKerasOutdated(InSession, id="r-keras-outdated"):
         "no applicable method for 'compile' applied to an object of class "
         "\"c('keras.src.models.sequential.Sequential',",
     )
+
+    def is_likely(self, case: Case) -> object:
+        return "keras3" not in case.r_packages
+
+    def test(self, case: Case) -> Found:
+        own, package = case.r_packages.get("keras"), package_of(case.installed)
+        session = case.session
+        in_use = "keras" in session.packages_loaded if session else "keras3" not in case.r_packages
+        for tensorflow, first in FIRST_R_KERAS_FOR_TENSORFLOW if in_use else ():
+            if package and at_least(package.version, tensorflow) and older(own, first):
+                update = Action(Do.R, values=('install.packages("keras")',))
+                yield self.found(
+                    f"From {tensorflow}, TensorFlow needs the R package keras {first} or later.",
+                    Fix("Update the R package keras.", (update,), When.RESTART),
+                    *self.remedy(case, {}),
+                    breaks=(Step.KERAS,),
+                    title=f"The R package keras {own} is too old for TensorFlow {package.version}",
+                )
+                return
+        yield from super().test(case)
 
     def test_in(self, case: Case, session: Session) -> Found:
         version = case.installed.version("keras") if case.options.keras else None

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.chooser import install_build, installed_major, major_to_install
-from jaxcheck.cuda.releases import CURRENT_FROM
 from jaxcheck.frameworks.common.families import Missing
 from jaxcheck.frameworks.jax.causes import OfJax
 from jaxcheck.frameworks.jax.tables import (
-    BAD_RELEASES,
     METAL_FAILS_FROM,
     OLDEST_USEFUL_PYTHON,
     PYTHON_FLOORS,
@@ -18,11 +16,11 @@ from jaxcheck.model.kinds import Device, Severity
 from jaxcheck.model.opening import Opening
 from jaxcheck.model.requirements import requirements_of
 from jaxcheck.model.steps import FROM_IMPORT
-from jaxcheck.model.versions import compare, older, release
+from jaxcheck.model.versions import at_least, older
 from jaxcheck.records.cause import At, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_PACKAGES, SEE_PYTHON
 from jaxcheck.records.messages import VERSION, Guess, Proof, Said, Vague
-from jaxcheck.records.remedies import install, package_fix, r_fix
+from jaxcheck.records.remedies import package_fix, r_fix
 
 
 class PythonTooOld(OfJax, id="python-too-old", at=At.SYSTEM):
@@ -47,9 +45,15 @@ class PythonTooOld(OfJax, id="python-too-old", at=At.SYSTEM):
         vague=Vague.STEP,
     )
 
+    def allows(self, case: Case, said: Said) -> object:
+        is_new = case.python and at_least(case.python.version, "3.11")
+        return isinstance(self, said.known.record) or not is_new
+
     def test(self, case: Case) -> Found:
         python, (floor, series) = case.python, PYTHON_FLOORS[0]
         if python is None or python.failure or not older(python.version, OLDEST_USEFUL_PYTHON):
+            return
+        if not (case.shows_absence or case.knows_backend):
             return
         lacks_jax = case.shows_absence and not case.version and "jax" not in python.modules
         yield self.found(
@@ -136,58 +140,6 @@ class JaxlibMismatch(OfOneJaxlib, id="jaxlib-mismatch", at=At.PACKAGES):
         summary = "Install the parts that belong to this jax."
         if case.installed.complete and case.package or installed_major(case):
             yield install_build(case, summary, major_to_install(case))
-
-
-class KnownBadRelease(OfJax, id="known-bad-release", at=At.DEPENDENCIES):
-    title = "{release} {effect}"
-    meaning = "This release was withdrawn, or has a known fault that affects JAX."
-    advice = "Upgrade that package, with the extra for your CUDA if it is jax."
-    check = SEE_PACKAGES
-
-    nvcc_namespace = Proof(
-        r"cuda_nvcc\.__file__.{0,1500}?NoneType",
-        "cuda_nvcc_path = pathlib.Path(cuda_nvcc.__file__).parent\nTypeError: expected str, "
-        "bytes or os.PathLike object, not NoneType",
-        release="jax 0.4.35",
-        effect="crashes on import beside this nvidia-cuda-nvcc package",
-        instead="==0.4.36",
-    )
-    early_query = Guess(
-        r"gpuDeviceGetAttribute\(.{0,120}?CUDA_ERROR_NOT_INITIALIZED",
-        "gpuDeviceGetAttribute( &major, GPU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) "
-        "failed: CUDA_ERROR_NOT_INITIALIZED",
-        release="jax 0.4.26",
-        effect="asks about the GPU too early",
-        instead=">0.4.26",
-    )
-
-    def test(self, case: Case) -> Found:
-        if (
-            case.version
-            and compare(case.version, "0.4.35") == 0
-            and case.installed.nvcc_is_namespace
-        ):
-            why = "That package has no __init__.py, and jax 0.4.35 alone trips over it."
-            found = self.found(why, breaks=FROM_IMPORT, device=Device.NONE)
-            yield found._replace(slots=self.nvcc_namespace.slots)
-        for bad in BAD_RELEASES:
-            version, is_jax = case.installed.version(bad.package), bad.package == case.backend
-            matches = release(version)[: len(release(bad.version))] == release(bad.version)
-            if matches and (is_jax or case.gpu_build):
-                yield self.found(
-                    f"{bad.package} {version} is installed. Source: {bad.source}.",
-                    severity=Severity.WARNING,
-                    hides=() if is_jax else ("wheel-too-old",),
-                    release=f"{bad.package} {bad.version}",
-                    effect=bad.effect,
-                    instead=bad.instead,
-                )
-
-    def remedy(self, case: Case, slots: Slots) -> Fixes:
-        name, major = slots["release"].split()[0], installed_major(case)
-        extra = f"[cuda{max(major, CURRENT_FROM)}]" if major and name == case.backend else ""
-        if major or case.shows_absence or case.lib_version:
-            yield install(case, "Move to a later release.", name + extra + slots["instead"])
 
 
 class JaxMetalAbandoned(OfJax, id="jax-metal-abandoned", at=At.BUILD):
