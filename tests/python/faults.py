@@ -718,6 +718,8 @@ ONLY_IN_A_TEXT = {
     "conda-terms-unaccepted": pasted("no-terms"),
     "python-build-failed": pasted("no-git"),
     "venv-tools-missing": pasted("no-venv"),
+    "program-missing": pasted("no-program", "make", "", ""),
+    "compiler-incomplete": pasted("no-header", "png.h"),
     "package-build-failed": pasted("in-build"),
     "python-cannot-be-loaded": pasted("from-store"),
     "macos-too-old": pasted("newer-macos", "12.6"),
@@ -730,7 +732,9 @@ ONLY_IN_A_TEXT = {
     "r-torch-wrong-cuda": pasted("other-toolkit", "13.0", ""),
     "r-torch-cannot-load": pasted("bundled-glibc"),
     "module-missing": pasted("no-module", "sklearn", ""),
-    "other-python-chosen": pasted("lacks-module", places=s.Places("/bin/python", "VIRTUAL_ENV")),
+    "other-python-chosen": pasted(
+        "lacks-module", from_r=True, places=s.Places("/bin/python", "VIRTUAL_ENV")
+    ),
     "slurm-task-gpu-renumbered": both(host(slurm="job"), pasted("no-such-gpu")),
 }
 BY_OUTCOME["error", "unknown"].update({n: (SAME, f, pasted()) for n, f in ONLY_IN_A_TEXT.items()})

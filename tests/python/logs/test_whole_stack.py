@@ -107,6 +107,19 @@ LEADS = [
         "r-package-unfit",
         'install.packages("rlang")',
     ),
+    (
+        "CondaHTTPError: HTTP 000 CONNECTION FAILED\nSSLError(the SSL module is not available.)",
+        "python-broken",
+        "not activated",
+    ),
+    ("sh: 1: git: not found\nError: installation of pyenv failed", "program-missing", "git is not"),
+    (
+        "read.c:3:10: fatal error: png.h: No such file or directory\n"
+        "ERROR: compilation failed for package ‘png’",
+        "compiler-incomplete",
+        "png.h",
+    ),
+    ('Error in k_argmax(x) : could not find function "k_argmax"', "keras-2-code", "op_argmax"),
     # A missing module.
     (f"{IN_R}ModuleNotFoundError: No module named 'cv2'", "module-missing", '"opencv-python'),
     (
@@ -142,6 +155,7 @@ LEADS = [
         "driver-version",
         "oot",
     ),
+    ("srun nvidia-smi: it couldn't communicate with the NVIDIA driver.", "slurm-job", "--gres"),
     (
         "#SBATCH --gpus-per-task=1\nRuntimeError: CUDA error: invalid device ordinal",
         "slurm-task-gpu-renumbered",
@@ -214,3 +228,10 @@ def test_versions_that_the_text_disagrees_on_are_not_used():
 def test_a_module_that_nobody_knows_gets_no_install_line():
     finding = first("ModuleNotFoundError: No module named 'my_helpers'")
     assert finding.id == "module-missing" and not any(fix.command for fix in finding.fixes)
+
+
+def test_a_line_among_thousands_that_repeat_is_still_read():
+    steps = "".join(f"step {n}: loss 0.{n}\n" for n in range(3000))
+    assert (
+        first(f"{steps}ModuleNotFoundError: No module named 'cv2'\n{steps}").id == "module-missing"
+    )

@@ -29,14 +29,14 @@ _FATAL = (
     r"|[Kk]ernel (crashed|died|appears to have died)|Abort trap|LLVM (ERROR|Fatal)|\S: error: "
     r"|encountered a fatal error|undefined symbol: |Bus error|: Error #\d|libc\+\+abi: terminat"
     r"|\w(Error|Exception): | (Error|ERROR): |non-zero exit status|Execution halted"
-    r"|failed to start, restart|\] Error \d",
+    r"|failed to start, restart|\] Error \d|: fatal error: |Installation failed",
     r"Traceback \(most recent call last\)|CUDA backend failed to initialize",
 )
 _LOGGED = re.compile(r"(?:^E\d{4} .{0,60}|(?:: |^)E )\S{1,200}:\d{1,5}\]")
 _COMPLAINT = re.compile(
     r"FAILED|\b(Error|ERROR)\b(?! ?[=:]? ?[\d.])|SSLError"
     r"|(?i:\b(fail(ed|s|ure)|crash(ed|es)|abort(ed|s)|denied|cannot|can't|could not|unable to"
-    r"|an error|(this|following|same) error|not found)\b)"
+    r"|an error|(this|following|same) error|not found|(is|are) not available)\b)"
 )
 _MOST_LOGGED = 20
 _LIBRARIES = ("cuDNN", "cuBLAS", "cuSOLVER", "cuSPARSE", "cuFFT", "NCCL", "ptxas", "CUDA", "XLA")

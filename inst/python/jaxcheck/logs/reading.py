@@ -20,6 +20,7 @@ from jaxcheck.model.script import Message
 from jaxcheck.model.snapshot import (
     CudaInit,
     Driver,
+    Host,
     Interpreter,
     Log,
     Quote,
@@ -49,7 +50,7 @@ def snapshot_of(lines: Sequence[str]) -> Snapshot:
     lines = [line for line in lines if not _HANDLES_ERRORS.search(line)]
     listings, messages = Listings(lines), find_messages(lines, known_messages().values())
     host, knows_system = read_host(listings.lines, listings.note)
-    driver, quotes = _driver(listings.smi(), messages, bool(host.container))
+    driver, quotes = _driver(listings.smi(), messages, host)
     variables = read_variables(listings.lines, listings.note)
     text, table = "\n".join(listings.lines), known_messages().values()
     from_r, of_r_torch = any(map(R_SIGN.search, lines)), is_of_r_torch(text)
@@ -122,15 +123,16 @@ def _in_force(variables: Sequence[Variable], said: Sequence[Said]) -> tuple[Vari
     return tuple(variables)
 
 
-def _driver(
-    smi: Smi | None, messages: Sequence[Message], in_container: bool
-) -> tuple[Driver, list[Quote]]:
+def _driver(smi: Smi | None, messages: Sequence[Message], host: Host) -> tuple[Driver, list[Quote]]:
     by_kind = {message.kind: message for message in messages}
     statuses = {"smi-mismatch": releases.SMI_MISMATCH, "smi-not-loaded": releases.SMI_NOT_LOADED}
     if by_kind.keys() & {"needs-open", "needs-closed", "needs-legacy"}:
         del statuses["smi-not-loaded"]
-    if in_container and "other-dso" in by_kind:  # that library may be the image's own
+    if host.container and "other-dso" in by_kind:  # that library may be the image's own
         del statuses["smi-mismatch"]
+        by_kind.pop("cuinit", None)
+    if host.slurm:  # the job may be on a node with no GPU
+        statuses.pop("smi-not-loaded", None)
     quotes = []
     for kind, status in statuses.items():
         if kind in by_kind:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import IO
 
@@ -35,6 +36,7 @@ _SIGNS = (
 )
 _AROUND = 300
 _HITS_PER_CHUNK = 100
+_REPEATS_KEPT = 100
 _DIGITS = str.maketrans("", "", "0123456789")
 
 _ESCAPES = re.compile(
@@ -101,13 +103,23 @@ def _keep_signs(text: str, kept: dict[str, str]) -> None:
             position = text.find(sign, start + len(line) + 1)
 
 
+def _without_most_repeats(lines: list[str]) -> Iterator[str]:
+    """Of those that differ only in their numbers, as in a training log, the first and last."""
+    shapes = [line.translate(_DIGITS) for line in lines]
+    total, seen = Counter(shapes), Counter[str]()
+    for line, shape in zip(lines, shapes):
+        seen[shape] += 1
+        if not _REPEATS_KEPT < seen[shape] <= total[shape] - _REPEATS_KEPT:
+            yield line
+
+
 def clean_lines(text: str) -> list[str]:
     lines = []
     pasted = re.split(r"\r\n|[\r\n]", _ESCAPES.sub("", text).replace("\xa0", " "))
     if any("Device(" in line and not line.startswith(">") for line in pasted):
         # The reporter has a result of their own, so a quoted one is someone else's.
         pasted = [line for line in pasted if not (line.startswith(">") and "Device(" in line)]
-    for line in pasted:
+    for line in _without_most_repeats(pasted):
         prefix = _PREFIX.match(line)
         line = line[prefix.end() :] if prefix else line
         lines += [line[at : at + LONGEST_LINE] for at in range(0, len(line), LONGEST_LINE)]

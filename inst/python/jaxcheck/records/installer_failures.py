@@ -11,8 +11,8 @@ from jaxcheck.model.redaction import without_credentials
 NETWORK, DISK, PYTHON, CONFLICT, OTHER = "network", "disk", "python", "conflict", "other"
 
 UNTRUSTED = (
-    r"CERTIFICATE_VERIFY_FAILED|invalid peer certificate|CondaSSLError|SSL certificate problem|"
-    r"SSL peer certificate or SSH remote key"
+    r"CERTIFICATE_VERIFY_FAILED|invalid peer certificate|Encountered an SSL error|"
+    r"SSL certificate problem|SSL peer certificate or SSH remote key"
 )
 UNTRUSTED_ADVICE = (
     "Ask your administrator for the network's root certificate, and name its file in SSL_CERT_FILE "

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from jaxcheck.cuda.case import Case
 from jaxcheck.model.fix import Action, Do, Fix, When
 from jaxcheck.model.quoting import r_string
@@ -53,6 +55,11 @@ class ModuleMissing(Cause, id="module-missing", at=At.DEPENDENCIES):
             yield install(case, f"Install {slots['needed']}.", slots["needed"])
 
 
+def _is_bare(python: str | None) -> bool:
+    """R's installers put packages into an environment, never into such a Python."""
+    return bool(python) and not re.search(r"(?i)env|VIRTUA~|[/\\]uv[/\\]", python or "")
+
+
 class OtherPythonChosen(Cause, id="other-python-chosen", at=At.SESSION):
     title = "R uses {python:a Python}{why:}, and the package is not in that one"
     meaning = """The text shows which Python reticulate took, and that something forced it, or that
@@ -73,7 +80,8 @@ class OtherPythonChosen(Cause, id="other-python-chosen", at=At.SESSION):
     def allows(self, case: Case, said: Said) -> object:
         places = case.log.places
         is_ours = places.forced_by == "py_require()"  # that one holds what is asked for
-        return places.python and not is_ours and (places.forced_by or places.environments)
+        is_passed_over = places.forced_by or places.environments or _is_bare(places.python)
+        return case.from_r and places.python and not is_ours and is_passed_over
 
     def is_likely(self, case: Case) -> object:
         return True
@@ -82,7 +90,8 @@ class OtherPythonChosen(Cause, id="other-python-chosen", at=At.SESSION):
         places = case.log.places
         forced = f", because of {places.forced_by}" if places.forced_by else ""
         other = f", not the environment {places.environments[0]}" if places.environments else ""
-        return {"python": places.python or "", "why": forced + other}
+        bare = ", which is no environment made for it" if _is_bare(places.python) else ""
+        return {"python": places.python or "", "why": forced + other or bare}
 
     def remedy(self, case: Case, slots: Slots) -> Fixes:
         places = case.log.places
@@ -98,4 +107,6 @@ class OtherPythonChosen(Cause, id="other-python-chosen", at=At.SESSION):
                 f"reticulate::use_virtualenv({r_string(other)}, required = TRUE)  # or use_condaenv"
             )
             yield Fix(self.advice, (Action(Do.R, values=(line,)),), When.RESTART)
+        if not places.environments:
+            yield Fix("If you installed it into an environment, name that in RETICULATE_PYTHON.")
         yield Fix("Or install the package into the Python that R uses.")

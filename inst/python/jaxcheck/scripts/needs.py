@@ -9,12 +9,13 @@ from jaxcheck.model.backends import MISSING
 from jaxcheck.model.fix import Action, Do, Fix
 from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.quoting import r_vector
-from jaxcheck.model.script import Act, Line, Script
+from jaxcheck.model.script import Act, Call, Line, Script
 from jaxcheck.model.snapshot import Session
 from jaxcheck.model.variables import LEGACY_KERAS
 from jaxcheck.r.causes import why_chosen
 from jaxcheck.r.causes.packages import keeping_keras_2
-from jaxcheck.records.cause import At, Found, Hypothesis
+from jaxcheck.records.cause import At, Found, Hypothesis, Slots
+from jaxcheck.records.messages import Guess, Proof, Said
 from jaxcheck.records.remedies import install
 from jaxcheck.records.wording import Key, listed
 
@@ -36,6 +37,27 @@ class Keras2Code(OfScript, id="keras-2-code"):
     advice = """Change those lines as the report says. Or keep them, with the R package keras and
     its py_require_legacy_keras()."""
     hides = ("r-keras-outdated",)
+
+    gone_function = Guess(
+        r"could not find function \"(\w{1,60})\"",
+        'could not find function "fit_generator"',
+    )
+    bare_layers = Proof(
+        r"`layers` must be passed in as a named argument",
+        "`layers` must be passed in as a named argument.",
+    )
+
+    def _change(self, said: Said) -> str | None:
+        if said.known is self.bare_layers:
+            return what_changed(Call("keras_model_sequential", "", 0, "list()"))
+        return what_changed(Call(said.message.values[0], "", 0))
+
+    def allows(self, case: Case, said: Said) -> object:
+        has_only_old = "keras" in case.r_packages and "keras3" not in case.r_packages
+        return not (case.shows_absence or has_only_old) and self._change(said)
+
+    def slots_from(self, case: Case, said: Said) -> Slots:
+        return {"title": f"The code was written for Keras 2. In keras3, {self._change(said)}"}
 
     def test_in(self, case: Case, script: Script) -> Found:
         old, changes = (

@@ -12,7 +12,7 @@ from jaxcheck.model.kinds import Severity
 from jaxcheck.model.variables import VISIBLE_DEVICES
 from jaxcheck.records.cause import About, At, Cause, Fixes, Found, Slots
 from jaxcheck.records.checks import Check
-from jaxcheck.records.messages import Said
+from jaxcheck.records.messages import Guess, Said
 from jaxcheck.records.remedies import shell_fix
 from jaxcheck.records.wording import setting
 
@@ -52,6 +52,12 @@ class SlurmJobWithoutGpu(NotGiven, id="slurm-job-without-gpu"):
     node's GPUs belong to other jobs."""
     advice = "Submit the job with --gpus=1 or --gres=gpu:1."
     check = Check("scontrol show job $SLURM_JOB_ID")
+
+    node_has_no_driver = Guess(
+        r"couldn't communicate with the NVIDIA driver",
+        "$ srun nvidia-smi\nNVIDIA-SMI has failed because it couldn't communicate with the NVIDIA "
+        "driver.",
+    )
 
     def obstructs(self, case: Case) -> Found:
         visible, smi = case.variable(VISIBLE_DEVICES), case.driver.smi

@@ -189,12 +189,20 @@ class ContainerToolkitMissing(Cause, id="container-toolkit-missing", at=At.REMAR
     needs_root = True
     stage = Stage.DRIVER
 
+    old_toolkit = Guess(
+        r"Error 500: named symbol not found",
+        "Error 500: named symbol not found",
+        title="The NVIDIA Container Toolkit, or Docker Desktop, is too old for the host's driver",
+    )
     no_toolkit = Proof(
         r"could not select device driver.{0,60}?gpu|unresolvable CDI devices|"
         r"[Uu]nknown (?:or invalid )?runtime (?:name:|specified) nvidia|"
         r"no known GPU vendor found",
         'could not select device driver "" with capabilities: [[gpu]].',
     )
+
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
+        return [Fix("Update Docker Desktop, or the toolkit.")] if "title" in slots else ()
 
     def test(self, case: Case) -> Found:
         host = case.host

@@ -47,14 +47,15 @@ class DownloadFailed(OfInstalling, id="download-failed"):
     advice = """Check the network, and try again. Behind a proxy, set HTTPS_PROXY. On a cluster,
     install from a login node. In R, raise options(timeout) for a large file."""
     akin = "certificate-untrusted"
+    check = Check("curl -I https://pypi.org/simple/pip/")
 
-    unreachable = Proof(
+    unreachable = Guess(
         r"Failed to establish a new connection|dns error|Could not resolve host|ProxyError|"
         r"CondaHTTPError|Network is unreachable|error sending request for url|"
         r"Temporary failure in name resolution|Couldn't connect to server|"
         r"unable to access index for repository|Network connectivity is disabled",
         "cause: dns error",
-        unless=("untrusted",),
+        unless=("untrusted", "no-ssl", "conda-no-ssl"),
         fails="failed, as the server could not be reached",
     )
     too_slow = Proof(
@@ -68,7 +69,6 @@ class DownloadFailed(OfInstalling, id="download-failed"):
         r"cannot open URL|Failed to (?:download|fetch):? `https|download from '.{0,300}?' failed",
         "cannot open URL 'https://astral.sh/uv/install.sh'",
         vague=Vague.PLACE,
-        check=Check("curl -I https://pypi.org/simple/pip/"),
     )
 
 
@@ -111,8 +111,8 @@ class PathUnsuitable(AlsoLive, id="path-unsuitable"):
     title = "{fault:A folder's path} stops the installer"
     meaning = """Windows refuses a path of over 260 characters unless long paths are enabled.
     Miniconda and pyenv fail in a folder whose path has a space."""
-    advice = """Use a folder with a short path, and no spaces or accents, such as C:/envs. On Windows, an
-    administrator can also enable long paths: LongPathsEnabled, in the registry."""
+    advice = """Use a folder with a short path, and no spaces or accents, such as C:/envs. On
+    Windows, an administrator can also enable long paths: LongPathsEnabled, in the registry."""
 
     too_long = Proof(
         r"does not have Windows Long Path|filename or extension is too long|\[Errno 2\] No such "
@@ -187,17 +187,70 @@ class PythonBuildFailed(OfInstalling, id="python-build-failed"):
 
 
 class VenvToolsMissing(OfInstalling, id="venv-tools-missing"):
-    title = "This Python lacks venv or pip, so it cannot make an environment"
-    meaning = """Debian, Ubuntu and Fedora ship these apart from Python. reticulate 1.34 could also
-    miss them on Ubuntu where they were installed."""
+    title = "{lack:This Python lacks venv, so it cannot make an environment}"
+    meaning = """Debian, Ubuntu and Fedora ship venv and pip apart from Python, and reticulate 1.34
+    could miss them where they were installed. An environment that uv made has no pip."""
     advice = """Install python3-venv and python3-pip with the system's package manager. If they are
     there, update reticulate."""
-    check = Check('python3 -c "import venv, ensurepip"')
+    check = Check('python3 -c "import venv, ensurepip, pip"')
 
     no_venv = Guess(
-        r"ensurepip is not available|No module named '?(?:pip|venv|ensurepip|virtualenv)(?![a-z_])|"
-        r"Tools for managing Python virtual environments are not|'?pip'? is not installed",
+        r"ensurepip is not available|No module named '?(?:venv|ensurepip|virtualenv)(?![a-z_])|"
+        r"Tools for managing Python virtual environments are not",
         "Error: Tools for managing Python virtual environments are not installed.",
+    )
+    no_pip = Guess(
+        r"No module named '?pip(?![a-z_])|'?pip'? is not installed",
+        "bin/python: No module named pip",
+        lack="This Python or its environment has no pip, as one that uv made never does",
+    )
+
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
+        if "lack" in slots:
+            managed = ' In reticulate\'s own, use py_require("pip").' if case.from_r else ""
+            yield Fix(f"Run that Python with `-m ensurepip`, or make it anew.{managed}")
+
+
+class ProgramMissing(OfInstalling, id="program-missing"):
+    title = "{program:A program that the installer runs} is not there, or not on PATH"
+    meaning = """R or an installer started another program, and the system found none. If it is a
+    part of conda or Python, that installation is damaged."""
+    advice = (
+        "Install it, or install again what it belongs to. Then restart R, so that PATH is read."
+    )
+    check = Check('echo "$PATH"', "$env:PATH", 'Sys.getenv("PATH")')
+
+    no_program = Guess(
+        r"([\w.\+-]{1,30})\"?' is not recognized as an internal|"
+        r"(?:sh|make)(?:: (?:line )?\d{1,4})?: (?:[\w./-]{0,200}/)?([\w.\+-]{1,30}): "
+        r"(?:[Cc]ommand )?not found|/([\w.\+-]{1,30}) -\w.{0,300}?returned error code 127",
+        "sh: 1: make: not found",
+        vague=Vague.PART,
+        program="{0}{1}{2}",
+    )
+
+    def allows(self, case: Case, said: Said) -> object:
+        return not {"nvidia-smi", "nvcc"} & set(said.message.values)  # no installer needs these
+
+
+class CompilerIncomplete(OfInstalling, id="compiler-incomplete"):
+    title = "A package is compiled from source, and {lacks:the compiler or a header is missing}"
+    meaning = """No ready-made build suits this R or Python, so the installer compiles one. That
+    needs working build tools, and the headers of the libraries that the package uses."""
+    advice = """Take a ready-made build, as with a newer R. Or install the tools: Rtools on Windows,
+    `xcode-select --install` on macOS, and on Linux the -dev package that has the header."""
+
+    no_header = Proof(
+        r"fatal error: '?(?!Rcpp)([\w./]{1,50}?)(?:' file not found|: No such file)",
+        "./libpython.h:5:10: fatal error: 'string' file not found",
+        lacks="the compiler cannot find the header {0}",
+    )
+    no_tools = Proof(
+        r"xcrun: error: invalid active developer|Rtools is required to build|"
+        r"Microsoft Visual C\+\+ [\d.]{2,5} (?:or greater )?is required",
+        "xcrun: error: invalid active developer path",
+        vague=Vague.PLACE,
+        lacks="there is no compiler",
     )
 
 
@@ -219,13 +272,13 @@ class PackageBuildFailed(OfInstalling, id="package-build-failed"):
         package="{0}{1}",
     )
     withdrawn = Proof(
-        r"The \"(tensorflow-gpu)\" package has been removed|The '(sklearn)' PyPI package is deprec",
+        r"The \"(tensorflow-gpu)\" package has been removed|The '(sklearn)' PyPI package is deprec|"
+        r"You tried to install \"(pytorch)\"",
         'The "tensorflow-gpu" package has been removed!',
-        title="{0}{1} is a withdrawn name, which fails on purpose: its message gives the new one",
+        title="{0}{1}{2} is the wrong name, and fails on purpose: its message gives the right one",
     )
     in_build = Guess(
-        r"subprocess-exited-with-error|metadata-generation-failed|Failed building wheel|"
-        r"Microsoft Visual C\+\+ [\d.]{2,5} (?:or greater )?is required",
+        r"subprocess-exited-with-error|metadata-generation-failed|Failed building wheel",
         "error: subprocess-exited-with-error",
         vague=Vague.PLACE,
     )

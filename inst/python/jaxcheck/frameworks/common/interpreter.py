@@ -119,11 +119,18 @@ class PythonBroken(_DoesNotRun, id="python-broken"):
     timeout."""
 
     no_ssl = Guess(
-        r"the ssl module in Python is not available|"
+        r"the (?:ssl module in Python|SSL module) is not available|"
         r"No module named '_(?:ssl|ctypes)'",
         "the ssl module in Python is not available",
         check=Check('python -c "import ssl, ctypes"'),
         fails="lacks a part of its own library, such as ssl",
+    )
+    conda_no_ssl = Proof(
+        r"CondaHTTPError.{0,1500}?the SSL module is not available|"
+        r"OpenSSL appears to be unavailable",
+        "CondaSSLError: OpenSSL appears to be unavailable on this machine.",
+        python="conda's Python",
+        fails="cannot load OpenSSL, as conda was not activated: start R from its prompt",
     )
     python_crashed = Guess(
         r"Error \d{1,5} occurred running|"

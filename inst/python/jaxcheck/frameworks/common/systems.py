@@ -179,6 +179,12 @@ class MuslNoWheels(Cause, id="musl-no-wheels", at=At.SYSTEM):
     advice = "Use a system or image with glibc, such as Debian or Ubuntu."
     breaks = (Step.IMPORT, *FROM_BACKEND)
     hides = _NOTHING_TO_INSTALL
+    without_python = True
+
+    no_glibc = Proof(
+        r"Error loading shared library ld-linux|Error relocating /",
+        "Error loading shared library ld-linux-x86-64.so.2: No such file or directory",
+    )
 
     def test(self, case: Case) -> Found:
         if case.python and case.python.libc == "musl" and (case.wants_cuda or not case.compiled):

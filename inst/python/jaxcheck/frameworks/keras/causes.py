@@ -171,6 +171,10 @@ class KerasBackendOther(Cause, id="keras-backend-other", at=At.KERAS):
             other=backend.name,
         )
 
+    def slots_from(self, case: Case, said: Said) -> Slots:
+        lacking = "Keras 3 runs on TensorFlow unless told otherwise, and that is not installed"
+        return {"title": lacking} if said.is_guess and case.backend == KERAS_DEFAULT else {}
+
     def allows(self, case: Case, said: Said) -> object:
         is_keras_3 = self.keras_3_frames.said_in(case)
         return case.backend != KERAS_DEFAULT or is_keras_3 or not said.is_guess

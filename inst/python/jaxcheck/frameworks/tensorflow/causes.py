@@ -13,7 +13,7 @@ from jaxcheck.model.variables import GROWTH, LEGACY_KERAS, tidied
 from jaxcheck.model.versions import at_least, older, shorten
 from jaxcheck.records.cause import At, Cause, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_PACKAGES
-from jaxcheck.records.messages import Guess, Mention, Proof, Vague
+from jaxcheck.records.messages import Guess, Mention, Proof, Said, Vague
 from jaxcheck.records.remedies import change_variable, corrected, install, package_fix
 from jaxcheck.records.wording import blamed, listed
 
@@ -83,7 +83,7 @@ class TensorflowMetalUnfit(OfTensorflow, id="tensorflow-metal-unfit", at=At.DEPE
         shows=Device.NONE,
     )
     tf_metal_xla = Guess(
-        r"could not find registered platform with id",
+        r"could not find registered platform with id|libmetal_plugin\.dylib",
         "could not find registered platform with id: 0x298f09bc0",
     )
 
@@ -167,6 +167,10 @@ class LegacyKerasMissing(OfTensorflow, id="legacy-keras-missing", at=At.KERAS):
         by="",
         who="The code was written for",
     )
+
+    def allows(self, case: Case, said: Said) -> object:
+        has_keras_2 = case.backend == self.backend and older(case.version, FIRST_WITH_KERAS_3)
+        return not (said.is_guess and has_keras_2)
 
     def test(self, case: Case) -> Found:
         is_on = case.value(LEGACY_KERAS) in LEGACY_KERAS_ON

@@ -135,7 +135,7 @@ class TorchCpuOnly(CpuOnly, OfTorch, id="torch-cpu-only"):
     )
     on_torch_cpu = Guess(
         _ASKED + "(?:False|FALSE)|Is CUDA available: False|"
-        r"but torch\.cuda\.is_available\(\) is False",
+        r"but torch\.cuda\.is_available\(\) is False|but CUDA is not available",
         "Is CUDA available: False",
         shows=Device.CPU,
         vague=Vague.OUTCOME,

@@ -184,7 +184,7 @@ class RequirementsConflict(InSession, id="requirements-conflict"):
     )
     no_release = Guess(
         r"satisfies the requirement ((?:tensorflow|torch|jax|keras)[\w\[\]-]{0,20}?)"
-        r"((?:[=<>~]=?[\d.\*]{1,12},?){0,2})\(from",
+        r"((?:[=<>~]=?[\d.\*]{1,12},?){0,2}(?:\+\w{3,6})?)\(from",
         "Could not find a version that satisfies the requirement tensorflow==2.13.* (from",
         vague=Vague.PLACE,
     )
@@ -203,6 +203,8 @@ class RequirementsConflict(InSession, id="requirements-conflict"):
         pinned = bounds.lstrip("=~<") if name.startswith(TENSORFLOW.name) else ""
         newest = next((p for last, p in NEWEST_PYTHON if older(shorten(pinned), last)), None)
         needs = f": it needs a 64-bit Python {newest} or older" if newest else ""
+        if "+" in bounds:
+            needs = ": only PyTorch's own index has such builds, and none is for macOS"
         here = f"Python {python}" if python else "this Python"
         return {"title": f"There is no {name}{bounds} for {here} on this system{needs}"}
 

@@ -86,6 +86,13 @@ class RInstallFailed(OfRPackages, id="r-install-failed"):
         what="{0}",
         why=", which needs R {1}",
     )
+    only_old_builds = Guess(
+        r"only available in source form.{0,400}?These will not be installed",
+        "Packages which are only available in source form, and may need compilation of\n"
+        "  C/C++/Fortran: ‘ps’\n  These will not be installed",
+        vague=Vague.PLACE,
+        why=": CRAN has no current builds for this old R",
+    )
     not_on_cran = Guess(
         rf"(?:package|dependency) {_NAME} is not available",
         "ERROR: dependency ‘Matrix’ is not available for package ‘reticulate’",

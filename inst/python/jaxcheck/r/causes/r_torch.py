@@ -103,7 +103,7 @@ class RTorchNotInstalled(OfRTorch, id="r-torch-not-installed"):
         r"Unable to download from.{0,200}?(?:lantern|libtorch)",
         "Unable to download from <https://torch-cdn.mlverse.org/binaries/lantern-0.17.0+cu129",
         unless=("no-such-build", "too-slow", "untrusted", "unreachable"),
-        fault="could not download a build, which may not exist for this CUDA",
+        fault="could not download a build, which may not exist for this release or CUDA",
     )
     torch_read_only = Proof(
         r"cannot write into (?:configured|directory|torch)",
