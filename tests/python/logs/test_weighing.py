@@ -14,7 +14,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 FIELD_LOGS = json.loads((FIXTURES / "field-logs/index.json").read_text())
 THREADS = {
     label.stem: (known["ids"], label.with_suffix(".log").read_text(encoding="utf-8"))
-    for label in sorted(FIXTURES.glob("threads/studied/*.json"))
+    for label in sorted(FIXTURES.glob("threads/*.json"))
     if (known := json.loads(label.read_text(encoding="utf-8")))["enough"] and known["ids"]
 }
 CPU = "[CpuDevice(id=0)]\n"

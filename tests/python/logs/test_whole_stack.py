@@ -235,3 +235,12 @@ def test_a_line_among_thousands_that_repeat_is_still_read():
     assert (
         first(f"{steps}ModuleNotFoundError: No module named 'cv2'\n{steps}").id == "module-missing"
     )
+
+
+def test_a_message_whose_causes_are_all_ruled_out_is_no_all_clear():
+    assert first("> library(torch)\nPython module keras was not found").id == "unexplained-error"
+
+
+def test_pips_remark_on_conflicts_is_not_the_failure():
+    remark = "ERROR: pip's dependency resolver does not currently take into account all packages."
+    assert first(f"tensorflow: Cannot dlopen some GPU libraries.\n{remark}").id == "library-missing"

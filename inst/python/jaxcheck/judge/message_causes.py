@@ -151,7 +151,10 @@ def _from_vague(case: Case, said: Sequence[Said]) -> list[Hypothesis]:
     best = min(vague, key=lambda one: one.known.vague or 0, default=None)
     found = _hypotheses(case, best, _causes(case, best, said)) if best else []
     failure = case.log.failure
-    if not failure or (best and (not _is_clue(best.known) or _is_same_line(failure, best.message))):
+    is_said = failure and best and find_messages([failure.line], [best.known])
+    if not failure or is_said or (best and not _is_clue(best.known)):
+        return found
+    if best and _is_same_line(failure, best.message):
         return found
     unexplained = UnexplainedError().of(failure).worded(case)
     if not failure.fatal and found:

@@ -38,6 +38,7 @@ _COMPLAINT = re.compile(
     r"|(?i:\b(fail(ed|s|ure)|crash(ed|es)|abort(ed|s)|denied|cannot|can't|could not|unable to"
     r"|an error|(this|following|same) error|not found|(is|are) not available)\b)"
 )
+_PIP_GOES_ON = "ERROR: pip's dependency resolver does not"
 _MOST_LOGGED = 20
 _LIBRARIES = ("cuDNN", "cuBLAS", "cuSOLVER", "cuSPARSE", "cuFFT", "NCCL", "ptxas", "CUDA", "XLA")
 _AS_A_WORD = r"(?<![a-z])(?:lib)?(?i:{})(?:rt)?(?![a-z])"  # XlaRuntimeError, but not xlab
@@ -109,6 +110,6 @@ def _first_unknown(
 def _last_fatal(lines: Sequence[str]) -> int | None:
     for pattern in map(re.compile, _FATAL):
         for index in reversed(range(len(lines))):
-            if pattern.search(lines[index]):
+            if pattern.search(lines[index]) and _PIP_GOES_ON not in lines[index]:
                 return index
     return None

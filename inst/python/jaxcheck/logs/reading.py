@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from jaxcheck.cuda import releases
+from jaxcheck.frameworks.common.noise import HarmlessMessage
 from jaxcheck.frameworks.common.systems import OtherVendor
 from jaxcheck.frameworks.table import FRAMEWORKS
 from jaxcheck.frameworks.torch.framework import TORCH
@@ -78,7 +79,7 @@ def snapshot_of(lines: Sequence[str]) -> Snapshot:
         (*listings.quotes.values(), *quotes),
         from_r=from_r,
         failure=failure,
-        complaint=None if failure else read_complaint(listings.lines, table),
+        complaint=None if failure else read_complaint(listings.lines, HarmlessMessage.messages()),
         r_packages=r_packages,
         of_r_torch=of_r_torch,
         places=places,

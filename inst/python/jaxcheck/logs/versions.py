@@ -51,6 +51,7 @@ def read_r_packages(text: str, note: Note) -> dict[str, str]:
     for name, version in agreed.items():
         note(f"{name} {version}", f"{name}_{version}")
     attached = re.findall(rf"library\(\W?({_OF_R})\W?\)", text)
+    attached += re.findall(r"\b(keras3)::", text)
     return {**dict.fromkeys(attached, ""), **agreed}
 
 

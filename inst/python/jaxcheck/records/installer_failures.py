@@ -12,7 +12,7 @@ NETWORK, DISK, PYTHON, CONFLICT, OTHER = "network", "disk", "python", "conflict"
 
 UNTRUSTED = (
     r"CERTIFICATE_VERIFY_FAILED|invalid peer certificate|Encountered an SSL error|"
-    r"SSL certificate problem|SSL peer certificate or SSH remote key"
+    r"SSL certificate problem|SSL peer certificate or SSH remote key|certificate verify failed"
 )
 UNTRUSTED_ADVICE = (
     "Ask your administrator for the network's root certificate, and name its file in SSL_CERT_FILE "

@@ -162,6 +162,9 @@ class DependencyUnmet(Cause, id="dependency-unmet", at=At.DEPENDENCIES):
         if not module:
             return {}
         frames = case.log.failure.packages if case.log.failure else ()
+        if frames == (module,):
+            mixed = f"Parts of two releases of {module} are mixed: restart, then install it again"
+            return {"title": mixed}
         asker = next((name for name in frames if name != module), "The code")
         version = case.installed.version(module)
         this = f"{module} {version}" if version else f"this {module}"

@@ -31,6 +31,8 @@ class SystemLibraryTooOld(Cause, id="system-library-too-old", at=At.SYSTEM):
     libstdcxx-ng` and put its lib folder first on LD_LIBRARY_PATH. Otherwise use an older release of
     the package, or a newer Linux."""
     also_from = {"old-symbols": 2}
+    akin = "r-torch-cannot-load"
+    without_python = True
 
     old_glibc = Proof(
         r"version [`'‘](GLIBC_[\d.]{1,8})['’] not found",
@@ -39,7 +41,7 @@ class SystemLibraryTooOld(Cause, id="system-library-too-old", at=At.SYSTEM):
     )
 
     def allows(self, case: Case, said: Said) -> object:
-        return said.known is self.old_glibc or not case.from_r
+        return said.known is self.old_glibc or case.log.of_r_torch or not case.from_r
 
 
 class WindowsNoCuda(Cause, id="windows-no-cuda", at=At.SYSTEM):

@@ -187,6 +187,11 @@ class KerasMissing(Cause, id="keras-missing", at=At.KERAS):
     advice = "Install keras into that environment."
     check = SEE_PACKAGES
 
+    keras_2_classes = Guess(
+        r"<(?:class ')?keras\.(?:src\.)?engine\.",
+        "library(keras3)\nGot '<keras.src.engine.sequential.Sequential object at 0x7a1ff4324cd0>'",
+        vague=Vague.STEP,
+    )
     no_keras = Guess(
         r"No module named '?keras(?![\w.]{1,60}')|Python module keras was not found",
         "Error: Python module keras was not found.",
@@ -215,6 +220,9 @@ class KerasMissing(Cause, id="keras-missing", at=At.KERAS):
             severity=None if keras3_is_loaded(case) else mild,
             breaks=_breaks_the_import(case),
         )
+
+    def allows(self, case: Case, said: Said) -> object:
+        return said.known is not self.keras_2_classes or "keras3" in case.r_packages
 
     def remedy(self, case: Case, slots: Slots) -> Fixes:
         if case.backend == TENSORFLOW.name and older(case.version, FIRST_WITH_KERAS_3):

@@ -64,6 +64,10 @@ class KerasAndKeras3(InSession, id="keras-and-keras3"):
     hides = ("legacy-keras-missing",)
     check = see_r_package("keras")
 
+    other_helpers = Guess(
+        r"module 'kerastools[\w.]{0,20}' has no attribute",
+        "AttributeError: module 'kerastools.callback' has no attribute 'wrap_sig_self_logs'",
+    )
     two_keras = Guess(
         r"Only input tensors may be passed as positional arguments",
         "Only input tensors may be passed as positional arguments.",
@@ -97,7 +101,7 @@ class RKerasOutdated(InSession, id="r-keras-outdated"):
     keras3 in its place, after diagnose(script = ) has listed the lines that need changes."""
     hides = ("legacy-keras-missing",)
     check = see_r_package("keras")
-    also_from = {"two-keras": 2}
+    also_from = {"two-keras": 2, "other-helpers": 2}
 
     old_r_keras = Guess(
         r"no applicable method for '\w{1,30}' applied to an object of class "
@@ -165,6 +169,11 @@ class RLibraryClash(InSession, id="r-library-clash"):
         r"[`'‘]((?:GLIBCXX|CXXABI|OPENSSL)_[\d.]{1,10})['’] not found",
         "`GLIBCXX_3.4.22' not found (required by",
         symbol="{0}",
+    )
+    other_blas = Guess(
+        r"fails to pass (?:a |simple )sanity check",
+        "RuntimeError: The current Numpy installation fails to pass simple sanity checks.",
+        title="The BLAS that R has loaded clashes with NumPy's own",
     )
     two_torches = Proof(
         r"libtorch\w{0,20}\.so: undefined symbol(?!: (?:nccl|nvshmem|cu))",
