@@ -97,8 +97,8 @@ class OtherPythonChosen(Cause, id="other-python-chosen", at=At.SESSION):
         places = case.log.places
         if (name := places.forced_by or "").isupper():
             yield Fix(
-                f"Unset {name}, or point it at the Python that has the package. It may be set in "
-                ".Renviron, .Rprofile, or RStudio's options for Python.",
+                f"In a new R session, unset {name}, or point it at the Python that has the "
+                "package. It may be set in .Renviron, .Rprofile, or RStudio's options for Python.",
                 (Action(Do.UNSET, name),),
                 When.RESTART,
             )

@@ -241,9 +241,8 @@ class WheelNotFound(Cause, id="wheel-not-found", at=At.LIBRARIES):
             return {"release": f" {case.version}"} if case.version else {}
         folder = os.path.dirname(path)
         is_split = "-packages/" in path and sites and not path.startswith(sites)
-        where = (
-            "in another site-packages than the framework's" if is_split else "off the search path"
-        )
+        other = f"in another site-packages than the framework's, {sites[-1]}" if is_split else ""
+        where = other or "off the search path"
         return {"title": f"{os.path.basename(path)} is there, but {where}", "folder": folder}
 
     def test_for_gpu(self, case: Case) -> Found:
@@ -274,7 +273,9 @@ class WheelNotFound(Cause, id="wheel-not-found", at=At.LIBRARIES):
 
     def remedy(self, case: Case, slots: Slots) -> Fixes:
         if "folder" in slots:
-            yield search_too(case, slots["folder"])
+            folder = dialect(case.host.shell).word(slots["folder"])
+            summary = "Add its folder to LD_LIBRARY_PATH, in the shell that starts R or Python."
+            yield shell_fix(summary, f'export LD_LIBRARY_PATH={folder}":$LD_LIBRARY_PATH"')
         else:
             yield install_cuda_build(case, "Move to a release that finds them.")
 

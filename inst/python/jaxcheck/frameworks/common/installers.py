@@ -91,7 +91,7 @@ class InstallNotPermitted(OfInstalling, id="install-not-permitted"):
     meaning = """The folder belongs to the system or to another user, or on Windows a running R or
     Python holds one of its files."""
     advice = """Close every other R and Python, and install into an environment or a library of your
-    own, never with sudo."""
+    own."""
 
     managed_elsewhere = Proof(
         r"externally-managed-environment|is externally managed",
