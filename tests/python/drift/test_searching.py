@@ -34,6 +34,13 @@ def test_two_faults_are_cured_and_nothing_else_changes(user, working, change):
     assert "at most 25 trials" in said and "trains one step" in said
 
 
+def test_every_package_that_is_missing_comes_back(user, working, change):
+    before = set(versions(working))
+    change("uninstall", "absl-py", "rich")
+    status, said = fix(user, working, "--yes")
+    assert (status, set(versions(working))) == (0, before), said
+
+
 def test_an_unmet_requirement_that_breaks_nothing_raises_no_alarm(user, working):
     site = site_of(working.parents[1])
     add_package(site, "bystander", "1.0", ["numpy<1", "absent"])

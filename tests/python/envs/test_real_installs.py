@@ -102,6 +102,20 @@ def test_the_conda_fix_takes_jax_to_the_gpu_on_driver_580(conda_user):
     assert conda_user.real_device(conda_user.cwd / "env/bin/python") == "gpu"
 
 
+def test_a_cure_for_what_conda_installed_is_applied_by_conda(conda_user):
+    conda_user.env["RETICULATE_UV"] = str(cached("tools/bin/uv"))
+    place = ("-qy", "-p", conda_user.cwd / "env", "-c", "conda-forge")
+    for words in (
+        ("create", "python=3.12", "jax=0.10", "jaxlib=*=cpu*"),
+        ("install", "--no-deps", "ml_dtypes=0.3.2"),
+    ):
+        done = conda_user.run("micromamba", *words, *place)
+        assert done.returncode == 0, done.stderr
+    done = conda_user.jaxcheck("fix", "--install", "--yes", "--python", "env")
+    assert "conda-forge 'ml_dtypes>0.3.2,<=" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 and "That helped" in done.stdout, done.stdout + done.stderr
+
+
 CONDA_MACHINES = {
     "driver 580": m.both(),
     "driver 535": m.driver_version("535.183.01"),

@@ -48,7 +48,7 @@ class _Resolved(Candidate):
         """Also of a package that had no part in the failure, and must follow one that had."""
         if name not in self.versions and self.source.may_change(name):
             wider = self.source.resolve((*self.wanted, name), self.options, self.holds)
-            return wider.get(name)
+            self.versions = {**wider, **self.versions}
         return self.versions.get(name)
 
 
@@ -66,12 +66,16 @@ class Candidates:
         is_known = is_well_known(name) or name in self.frameworks
         return is_known and (name not in self.real.listed or self.real.is_from_an_index(name))
 
-    def every(self, guesses: Sequence[Sequence[str]]) -> Iterator[Candidate]:
+    def every(
+        self, advised: Sequence[str], guesses: Sequence[Sequence[str]]
+    ) -> Iterator[Candidate]:
         """All that keep the frameworks' own versions come before any that does not."""
         differences = (self.case.snapshot.drift or Drift()).differences
         pinned = {d.name: d.pinned for d in differences if d.part == Part.PACKAGE and d.pinned}
         if kept := {name: pinned[name] for name in pinned if name not in self.frameworks}:
             yield Candidate(f"as in {PIN_FILE}", kept)
+        if advised:
+            yield _Resolved(f"with {' '.join(advised)}", self, advised, holds=True)
         wanted = [self.trace.wanted] if self.trace.wanted else []
         if wanted or self.trace.unmet:
             yield _Resolved("as the packages ask", self, wanted, holds=True)
@@ -80,8 +84,8 @@ class Candidates:
             yield _Resolved(label, self, wanted, _up_to(day), holds=True)
         for guess in guesses:
             yield _Resolved(f"with {' '.join(guess)}", self, [*wanted, *guess], holds=True)
-        for _, day in days[:1]:
-            yield _Resolved(f"as on {day + LATER}", self, wanted, _up_to(day + LATER), holds=True)
+        for later in (min(day + LATER, datetime.date.today()) for _, day in days[:1]):
+            yield _Resolved(f"as on {later}", self, wanted, _up_to(later), holds=True)
         if pinned != kept:
             yield Candidate(f"all as in {PIN_FILE}", pinned)
         tested = datetime.date.fromisoformat(tested_on()) - datetime.timedelta(1)

@@ -12,6 +12,7 @@ from jaxcheck.model.kinds import Stage
 from jaxcheck.model.report import Finding, Report
 from jaxcheck.model.requirements import canonical
 from jaxcheck.model.subject import Subject
+from jaxcheck.model.versions import older
 from jaxcheck.records.remedies import options_in
 from jaxcheck.records.wording import listed
 from jaxcheck.system.children import Children, scratch_folder
@@ -91,7 +92,9 @@ def _actions(change: Versions, real: Inventory, is_managed: bool) -> Iterator[Ac
         if package and package.version == version:
             kind, spec = Do.REINSTALL, f"{name}=={version}"
         elif package and package.installer == "conda" and name in conda_names:
-            kind, spec = Do.CONDA, f"{conda_names[name]}={version}"
+            # conda-forge lags behind PyPI, and skips some releases.
+            above = f">{package.version}," if older(package.version, version) else ""
+            kind, spec = Do.CONDA, f"{conda_names[name]}{above}<={version}"
         else:
             kind, spec = Do.INSTALL, f"{name}=={version}"
         by_kind.setdefault(kind, []).append(spec)

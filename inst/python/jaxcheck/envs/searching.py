@@ -58,8 +58,8 @@ class Search:
         self.likeliest = [*named, *(suspect.name for suspect in self.suspects)][:TRIED_ALONE]
         self.nearest = [*named, *(s.name for s in self.suspects), *trace.used, *trace.path]
         guesses = (s.guess.values for s in self.suspects if s.guess and not s.is_damaged)
-        plain = ([v for v in values if not options_in([v])] for values in (advised, *guesses))
-        self.guesses = [guess for guess in plain if guess][:3]
+        self.advised = advised
+        self.guesses = [[v for v in values if not options_in([v])] for values in guesses][:2]
         self.unmet_before = {(one.by, one.name) for one in real.unmet(real.listed)}
         self.results: dict[frozenset[tuple[str, str]], bool] = {}
         self.deadline = time.monotonic() + 60 * MOST_MINUTES
@@ -74,7 +74,7 @@ class Search:
                 )
             if self.damaged and self._works(self.damaged, "installed again"):
                 return self.damaged
-            for candidate in self.candidates.every(self.guesses):
+            for candidate in self.candidates.every(self.advised, self.guesses):
                 tried.append(candidate.label + ("" if candidate.versions else ": no solution"))
                 if self._holds_a_cure(candidate):
                     break
@@ -102,7 +102,8 @@ class Search:
         versions, real = candidate.versions, self.real
         differing = [name for name in versions if versions[name] != real.version(name)]
         # What is not installed comes only where the failure, or another package, asks for it.
-        due = [name for name in differing if name in real.listed or name in self.nearest]
+        asked = {*real.listed, *self.nearest, *(name for _, name in self.unmet_before)}
+        due = [name for name in differing if name in asked]
         alone = [[name] for name in self.likeliest if name in due]
         if not any(cures(names) for names in (*alone, due) if names):
             return False

@@ -72,8 +72,9 @@ class Inventory:
         return [name for name in self.listed if any(f.startswith(starts) for f in self.files(name))]
 
     def is_from_an_index(self, name: str) -> bool:
-        """Not from a folder, a file or a repository."""
-        return not os.path.exists(os.path.join(self.listed[name].folder, "direct_url.json"))
+        """Not from a folder, a file or a repository. conda's packages name their build folder."""
+        origin = os.path.join(self.listed[name].folder, "direct_url.json")
+        return self.packages[name].installer == "conda" or not os.path.exists(origin)
 
     def installed_last(self) -> list[str]:
         """Those that came after the last pause, if they are the fewer."""

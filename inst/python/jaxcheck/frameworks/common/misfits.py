@@ -218,6 +218,8 @@ class DependencyUnmet(Cause, id="dependency-unmet", at=At.DEPENDENCIES):
         names = listed(dict.fromkeys(need.name for need, _ in unmet))
         absent = any(version is None for _, version in unmet)
         fatal = absent or any(case.framework.refuses(case, n, v or "") for n, v in unmet)
+        if case.snapshot.trace and not fatal:
+            return  # the trace's account has it, if it has a part
         wanted = {need.name + need.specifier: version or "none" for need, version in unmet}
         action = Action(Do.REINSTALL if files_gone else Do.INSTALL, values=tuple(wanted))
         yield self.found(
@@ -227,7 +229,7 @@ class DependencyUnmet(Cause, id="dependency-unmet", at=At.DEPENDENCIES):
             ),
             package_fix(case, f"Install what {label} asks for.", action),
             severity=None if fatal else Severity.NOTE if case.rehearsal else Severity.WARNING,
-            hint=None if case.snapshot.trace else "|".join(imported).replace("-", "_"),
+            hint="|".join(imported).replace("-", "_"),
             title=f"{label} needs {names}"
             if absent
             else f"{label} needs another version of {names}",
