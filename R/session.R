@@ -33,7 +33,8 @@ installed_version <- function(package) {
 }
 
 versions_of <- function(packages) {
-  found <- sapply(basename(find.package(packages, quiet = TRUE)), installed_version, simplify = FALSE)
+  installed <- basename(find.package(packages, quiet = TRUE))
+  found <- sapply(installed, installed_version, simplify = FALSE)
   structure(found, names = as.character(names(found))) # named even if empty, for JSON
 }
 
@@ -59,11 +60,13 @@ read_reticulate_state <- function() {
 
 read_running_python <- function() {
   config <- reticulate::py_config()
+  read <- function(...) {
+    probe <- reticulate::import_from_path("jaxcheck.probe.process", core_folder())
+    jsonlite::parse_json(probe$read_locks())
+  }
+  # After Keras's import has failed, any import first runs a hook that was left over, and fails too.
   facts <- tryCatch(
-    {
-      probe <- reticulate::import_from_path("jaxcheck.probe.process", core_folder())
-      jsonlite::parse_json(probe$read_locks())
-    },
+    tryCatch(read(), error = read),
     error = function(error) list(locks = list(pid = Sys.getpid()), unread = TRUE)
   )
   c(facts, list(python = config$python, forced = config$forced, managed = isTRUE(config$ephemeral)))

@@ -105,7 +105,20 @@ def test_from_r_the_printed_lines_cure_it(user, working, change, tmp_path):
     change("install", OLD_TYPING)
     r_user = RUser(tmp_path / "r")
     r_user.env.update(user.env, TMPDIR=str(r_user.tmp), RETICULATE_PYTHON=str(working))
+    r_user.with_keras3()  # which imports Keras from R, so that the error passes through R
     report, _ = r_user.report()
     assert report.first["title"].startswith("typing-extensions 4.4.0 likely")
     done = r_user.r(report.command)
     assert "That helped" in done.stdout, done.stdout + done.stderr
+
+
+def test_a_session_whose_keras_has_just_failed_gets_the_command(user, working, change, tmp_path):
+    change("uninstall", "packaging")
+    r_user = RUser(tmp_path / "r")
+    r_user.env.update(user.env, TMPDIR=str(r_user.tmp), RETICULATE_PYTHON=str(working))
+    r_user.with_keras3()
+    failing = 'library(keras3); use_backend("jax"); try(op_ones(2))'
+    search = "jaxcheck::apply_fixes(report, install = TRUE, ask = FALSE)"
+    report, done = r_user.report("", failing, search)
+    assert "likely needs packaging" in report.first["title"]
+    assert "Restart R first" in done.stdout and "packaging==" in done.stdout

@@ -20,20 +20,28 @@ class Attempts:
     """A finder that finds nothing. What it was asked for, and is not loaded, has failed."""
 
     def __init__(self) -> None:
-        self.names: set[str] = set()
+        self.names: dict[str, None] = {}  # in their order
 
     def find_spec(self, name: str, *_: object) -> None:
-        self.names.add(name)
+        self.names[name] = None
 
     def swallowed_by(self, error: BaseException) -> BaseException | None:
-        """Keras catches the error of an import, and later says that the module is missing."""
-        running = {frame.f_globals.get("__name__") for frame, _ in _frames(error)}
-        named = self.names.intersection(re.findall(r"\w+", str(error))) - {*sys.modules, *running}
-        for name in sorted(named) if _is_raised_by_hand(error) else ():
+        """The error of an import that this one stands for, found by trying that import again.
+
+        Keras catches one, and later says that the module is missing. And one that passes through R,
+        as when keras3 imports Keras along with JAX, comes back as mere text.
+        """
+        running = {frame.f_globals.get("__name__", "") for frame, _ in _frames(error)}
+        is_from_r = "rpytools.call" in running
+        words = re.findall(r"\w+", str(error)) if _is_raised_by_hand(error) else []
+        loaded = {*sys.modules, *running}
+        failed = [name for name in self.names if "." not in name and name not in loaded]
+        for name in (name for name in failed if is_from_r or name in words):
             try:
                 importlib.import_module(name)
             except Exception as earlier:
-                return earlier
+                if name in words or str(earlier)[:60].partition("\n")[0] in str(error):
+                    return earlier
         return None
 
 
