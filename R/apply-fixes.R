@@ -8,9 +8,9 @@
 #'
 #' With `install = TRUE` it first runs a fix that changes packages, and diagnoses again. If that
 #' gained nothing, the environment is put back as it was. Where an import or a training step fails,
-#' it tries other versions in a copy, which needs uv, and changes only the few that it must. A system
-#' Python and reticulate's own environment are never changed: it prints what worked. If an earlier
-#' change was cut short, it first offers to undo that.
+#' it tries other versions in a copy, which needs uv, and changes only the few that it must. A
+#' system Python and reticulate's own environment are never changed: it prints what worked. If an
+#' earlier change was cut short, it first offers to undo that.
 #'
 #' @param report A report from [diagnose()] in this session. One from a file is refused.
 #' @param ask If `TRUE`, ask first; where nobody can answer, change nothing.
@@ -33,8 +33,7 @@ apply_fixes <- function(report, ask = TRUE, files = TRUE, install = FALSE, renvi
   if (!is.null(repaired)) diagnosis <- recall(repaired)
   settings <- c(consent(ask), list(install = install, renviron = if (files) renviron else FALSE))
   changed <- change_settings(repaired %||% report, diagnosis, files, settings)
-  has_searched <- install && !is.null(report$snapshot$trace) # which ends on what to do
-  if (is.null(changed) && is.null(repaired) && !has_searched) say_what_next(diagnosis, settings)
+  if (is.null(changed) && is.null(repaired)) say_what_next(report, diagnosis, settings)
   invisible(isTRUE(changed) || !is.null(repaired))
 }
 
@@ -65,7 +64,10 @@ make_changes <- function(fixes, edits, diagnosis, settings) {
   }
 }
 
-say_what_next <- function(diagnosis, settings) {
+say_what_next <- function(report, diagnosis, settings) {
+  if (settings$install && !is.null(report$snapshot$trace)) {
+    return() # the search has ended on what to do
+  }
   message("There is nothing that jaxcheck can safely change here.")
   if (!is.null(diagnosis)) {
     need_core(c(task = "follow-up", diagnosis, settings, list(applied = list())))

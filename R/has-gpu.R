@@ -7,7 +7,8 @@ cache <- new.env(parent = emptyenv())
 #' start-up, which takes some seconds, and the answer is reused until the session changes, unless
 #' jaxcheck could not tell. Nothing is computed on the GPU: [diagnose()] checks that too.
 #'
-#' @param refresh If `TRUE`, rehearse again, as after installing something.
+#' @param refresh If `TRUE`, rehearse again, as after installing something. A backend's name in
+#'   this place, as in `has_gpu("torch")`, is taken for `backend`.
 #' @param backend `"jax"`, `"tensorflow"`, `"torch"`, or `"auto"` as in [diagnose()]. Before
 #'   anything has chosen a backend, `"auto"` answers for JAX if that is installed, and Keras then
 #'   needs `use_backend("jax")`. So ask after your script's opening lines.
@@ -20,6 +21,9 @@ cache <- new.env(parent = emptyenv())
 #' epochs <- if (has_gpu()) 50 else 1
 #' }
 has_gpu <- function(refresh = FALSE, backend = "auto", script = NULL) {
+  if (is.character(refresh) && missing(backend)) {
+    return(has_gpu(backend = refresh, script = script))
+  }
   check_flag(refresh, "refresh")
   script <- script_for(script, character())
   identical(where_it_starts(refresh, check_backend(backend), script)$device, "gpu")

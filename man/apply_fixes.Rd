@@ -31,9 +31,9 @@ harmless.
 \details{
 With \code{install = TRUE} it first runs a fix that changes packages, and diagnoses again. If that
 gained nothing, the environment is put back as it was. Where an import or a training step fails,
-it tries other versions in a copy, which needs uv, and changes only the few that it must. A system
-Python and reticulate's own environment are never changed: it prints what worked. If an earlier
-change was cut short, it first offers to undo that.
+it tries other versions in a copy, which needs uv, and changes only the few that it must. A
+system Python and reticulate's own environment are never changed: it prints what worked. If an
+earlier change was cut short, it first offers to undo that.
 }
 \examples{
 \donttest{

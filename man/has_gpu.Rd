@@ -10,7 +10,8 @@ has_gpu(refresh = FALSE, backend = "auto", script = NULL)
 skip_if_no_gpu(backend = "auto")
 }
 \arguments{
-\item{refresh}{If \code{TRUE}, rehearse again, as after installing something.}
+\item{refresh}{If \code{TRUE}, rehearse again, as after installing something. A backend's name in
+this place, as in \code{has_gpu("torch")}, is taken for \code{backend}.}
 
 \item{backend}{\code{"jax"}, \code{"tensorflow"}, \code{"torch"}, or \code{"auto"} as in \code{\link[=diagnose]{diagnose()}}. Before
 anything has chosen a backend, \code{"auto"} answers for JAX if that is installed, and Keras then

@@ -154,3 +154,8 @@ test_that("all backends get a row, and the best gets its opening lines", {
   expect_equal(seen$report$others[[2]]$snapshot$session$opening[[2]], 'use_backend("torch")')
   expect_false(seen$loaded)
 })
+
+test_that("has_gpu() takes a backend's name in the first place", {
+  expect_identical(has_gpu("torch"), has_gpu(backend = "torch"))
+  expect_error(has_gpu("theano"), "backend", class = "jaxcheck_usage_error")
+})

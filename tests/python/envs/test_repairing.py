@@ -150,3 +150,15 @@ def test_a_second_repair_is_refused_while_the_first_runs(user, mismatched, pause
     paused.send_signal(signal.SIGTERM)
     assert paused.wait(60) != 0
     assert "jaxlib==0.9.0" in user.run(mismatched, "-m", "pip", "freeze").stdout
+
+
+LOCK = "# To build it again\njax==0.10.2\njaxlib==0.9.0\n"
+
+
+@pytest.mark.parametrize("helps", [True, False])
+def test_the_lock_file_follows_the_environment(user, mismatched, tmp_path, helps):
+    lock = write(user.cwd / "env/jaxcheck-lock.txt", LOCK)
+    if not helps:
+        add_useless_jaxlib(tmp_path / "wheels")
+    user.jaxcheck(*FIX, mismatched, "--install", "--yes")
+    assert lock.read_text().startswith(LOCK.replace("0.9.0", "0.10.2") if helps else LOCK)

@@ -4,6 +4,7 @@ import pytest
 
 import snapshots as m
 from faults import FAULTS, FRACTION
+from jaxcheck.judge.judging import judge
 from jaxcheck.model.snapshot import Origin
 from screens import OPENING, report_of
 
@@ -60,3 +61,10 @@ def test_a_python_is_also_named_in_the_variable_that_keras3_copies():
 def test_a_variable_set_in_the_session_may_come_from_a_script():
     last = fixes(m.session(), m.variable("JAX_PLATFORMS", "cpu", Origin("session")))[-1]
     assert "your script" in last.summary
+
+
+def test_an_environment_that_jaxcheck_built_gets_what_py_require_names():
+    wanted = m.session(own_requirements=("keras-tuner",))
+    (finding,) = judge(m.machine(wanted, m.python(built_by_jaxcheck=True))).findings
+    assert finding.fixes[0].actions[0].values == ("keras-tuner",)
+    assert "install = TRUE" in finding.fixes[0].summary

@@ -132,3 +132,17 @@ def test_the_profile_folder_is_hidden_however_it_is_spelt(slash):
 
 def test_a_crash_has_the_number_that_windows_shows():
     assert describe_exit(3221225477) == "exit status 0xC0000005"
+
+
+def test_r_cannot_load_the_microsoft_stores_python():
+    store = m.python(
+        base_prefix="C:/Program Files/WindowsApps/PythonSoftwareFoundation.Python.3.10"
+    )
+    first = judge(m.machine(m.session(), store)).findings[0]
+    assert first.id == "python-cannot-be-loaded" and "Microsoft Store" in first.title
+
+
+def test_a_certificate_that_stops_reticulates_uv_is_named():
+    said = "error: Failed to fetch\n  Caused by: invalid peer certificate: UnknownIssuer"
+    failed = m.session(discovery="failed", discovery_output=said, managed=True, chosen=None)
+    assert judge(m.machine(m.NO_PYTHON, failed)).findings[0].id == "certificate-untrusted"

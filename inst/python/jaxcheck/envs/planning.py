@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from jaxcheck.fixes.installers import Command
 from jaxcheck.model.errors import InstallError
-from jaxcheck.model.snapshot import Conflict
+from jaxcheck.model.snapshot import LOCK_FILE, Conflict
 from jaxcheck.model.versions import shorten
 from jaxcheck.r.conflicts import in_a_sentence
 from jaxcheck.records.installer_failures import CONFLICT, DISK, NETWORK, Failure
@@ -126,7 +126,7 @@ def commands_for(tool: Uv | Pip, recipe: Recipe, base: Base, folder: str) -> lis
 
 
 def lock_in(folder: str) -> str:
-    return os.path.join(folder, "jaxcheck-lock.txt")
+    return os.path.join(folder, LOCK_FILE)
 
 
 def commands_from_lock(tool: Uv | Pip, base: Base, folder: str, lock: str) -> list[Command]:

@@ -23,6 +23,7 @@ from jaxcheck.records.installer_failures import Failure
 from jaxcheck.records.remedies import build_fix
 from jaxcheck.records.wording import listed
 from jaxcheck.system.children import Children, scratch_folder
+from jaxcheck.system.files import read_text
 from jaxcheck.system.interpreter import folder_of
 from jaxcheck.system.workspace import changing, unfinished_in
 
@@ -30,7 +31,9 @@ from .copying import Copy
 from .curing import find_cure, is_worth_a_trial
 from .dialogue import Diagnose, Dialogue
 from .installing import Runner, installer_env
+from .planning import lock_in
 from .searching import trouble_in
+from .tools import pins_in
 from .undoing import PUT_BACK, account_of, finish_undo
 
 _CHANGE_PACKAGES = (*ON_PACKAGES, Do.BUILD, Do.SEARCH)
@@ -186,6 +189,7 @@ def _apply(
         _run(fix, place, copy, subject, dialogue)
         with open(os.path.join(copy.path, os.path.basename(record)), "x", encoding="utf-8") as file:
             file.writelines(f"{name}=={version}\n" for name, version in sorted(before.items()))
+        _update_lock(copy, python, fix)
         copy.apply()
         dialogue.say("Checking it.")
         after = diagnose(subject, report.snapshot.options, dialogue.progress)
@@ -222,8 +226,25 @@ def _run(fix: Fix, real: Environment, copy: Copy, subject: Subject, dialogue: Di
                     raise InstallError(*outcome.explained(), PUT_BACK)
 
 
-def _versions_in(python: Interpreter) -> dict[str, str]:
-    folders = [path for path in python.search_path[1:] if path.startswith(python.prefix)]
+def _update_lock(copy: Copy, python: Interpreter, fix: Fix) -> None:
+    """Of an environment that `build` made. It changes in the copy, so an undo takes it back too."""
+    path = lock_in(copy.path)
+    old = read_text(path).splitlines()
+    if not old:
+        return
+    indexes = (v for action in fix.actions for v in action.values if "index-url=" in v)
+    head = dict.fromkeys((*(line for line in old if line.startswith(("#", "-"))), *indexes))
+    by_address = {name: line for name, line in pins_in("\n".join(old)).items() if " @ " in line}
+    now = _versions_in(python, copy.path)
+    pins = (by_address.get(name, f"{name}=={now[name]}") for name in sorted(now))
+    os.unlink(path)  # it is a hard link to the real one
+    with open(path, "x", encoding="utf-8") as lock:
+        print(*head, *pins, sep="\n", file=lock)
+
+
+def _versions_in(python: Interpreter, copy: str | None = None) -> dict[str, str]:
+    own = (path for path in python.search_path[1:] if path.startswith(python.prefix))
+    folders = [(copy or python.prefix) + path.removeprefix(python.prefix) for path in own]
     found = (package.metadata for package in metadata.distributions(path=folders))
     return {canonical(one["Name"]): one["Version"] for one in found if "Name" in one}
 

@@ -164,6 +164,8 @@ class Session(NamedTuple):
 
 WORK = ".jaxcheck-work"  # in an environment, while jaxcheck is changing it
 
+LOCK_FILE = "jaxcheck-lock.txt"  # in one that it has built
+
 
 class Unfinished(Kind):
     """How far a change of jaxcheck's own to an environment had got."""
@@ -188,6 +190,7 @@ class Interpreter(NamedTuple):
     search_path: tuple[str, ...] = ()
     modules: dict[str, str] = {}  # where `import name` leads
     unfinished: Optional[Unfinished] = None
+    built_by_jaxcheck: bool = False
 
 
 class Package(NamedTuple):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from jaxcheck.model.options import Options
 from jaxcheck.model.script import Act
-from jaxcheck.model.snapshot import Interpreter
+from jaxcheck.model.snapshot import LOCK_FILE, Interpreter
 from jaxcheck.model.subject import Subject
 
 from .children import Children, describe_exit
@@ -45,6 +45,7 @@ def describe_python(path: str, subject: Subject, options: Options, children: Chi
     env = facts.pop("env")
     facts["base_prefix"] = folder_of(os.path.realpath(path))
     facts["environment"] = _kind(facts["prefix"], facts.pop("in_venv"))
+    facts["built_by_jaxcheck"] = os.path.exists(os.path.join(facts["prefix"], LOCK_FILE))
     facts["search_path"] = tuple(dict.fromkeys(facts["search_path"]))
     return Described(Interpreter(path, **facts), env)
 

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import re
-
 from jaxcheck.cuda.case import Case
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.kinds import Device, Discovery, Stage
-from jaxcheck.model.steps import Step
 from jaxcheck.records.cause import At, Cause, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_PYTHON, Check
 from jaxcheck.records.installer_failures import UNTRUSTED, UNTRUSTED_ADVICE
@@ -289,37 +286,3 @@ class PackageBuildFailed(OfInstalling, id="package-build-failed"):
             if case.python and case.python.version
             else {}
         )
-
-
-class PythonCannotBeLoaded(Cause, id="python-cannot-be-loaded", at=At.SYSTEM):
-    title = "{fault:R cannot load this Python}"
-    meaning = """R loads Python as a library, into its own process. Windows lets no other program do
-    so with the Microsoft Store's Python, and a 64-bit program cannot load a 32-bit one."""
-    advice = """Install a 64-bit Python from python.org, make the environment again from that one,
-    and name it in RETICULATE_PYTHON. Or let a current reticulate download its own."""
-    device = Device.NONE
-    hides = ("python-choice-failed", "python-embedding-failed")
-    check = Check("where python")
-
-    from_store = Proof(
-        r"WindowsApps.{0,200}?(?:Access is denied|python3\d{1,2}\.dll -)|"
-        r"Error 9009 occurred|to install from the Microsoft Store",
-        "C:/Program Files/WindowsApps/PythonSoftwareFoundation.Python.3.10_3.10.752.0_x64__"
-        "qbz5n2kfra8p0/python310.dll - Access is denied.",
-        fault="This is the Microsoft Store's Python, or its stand-in, which R cannot load",
-    )
-    other_bits = Proof(
-        r"Your current architecture is \d\dbit|is not a valid Win32 application|wrong ELF class",
-        "Your current architecture is 64bit; however, this version of Python is compiled for",
-        fault="A 32-bit and a 64-bit program are mixed",
-    )
-    no_python_dll = Guess(
-        r"python3\d{1,2}\.dll - The specified module could not be found",
-        "python36.dll - The specified module could not be found.",
-    )
-
-    def test(self, case: Case) -> Found:
-        base = case.python.base_prefix if case.python else ""
-        if case.session and not case.locks and re.search(r"[/\\]WindowsApps[/\\]", base):
-            found = self.found(f"It lies in {base}.", breaks=(Step.PYTHON,))
-            yield found._replace(slots=self.from_store.slots)

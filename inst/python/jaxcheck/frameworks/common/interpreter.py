@@ -13,7 +13,7 @@ from jaxcheck.model.snapshot import WORK, Interpreter, Unfinished
 from jaxcheck.records.cause import At, Cause, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_SESSION, Check, see_variables
 from jaxcheck.records.messages import Guess, Proof, Vague
-from jaxcheck.records.remedies import change_variable, corrected, longer_wait, shell_fix
+from jaxcheck.records.remedies import build_fix, change_variable, corrected, longer_wait, shell_fix
 from jaxcheck.records.wording import who_set
 
 _UNFINISHED = {
@@ -64,8 +64,12 @@ class _DoesNotRun(Cause, at=At.INTERPRETER):
             summary = f"Unset {chooser}, or point it at a working Python."
             return change_variable(case, chooser, None, summary)
         argument = "diagnose(python = )" if case.session else "--python"
-        name = f"Give {argument} the path of a working Python, or build this environment again."
-        return [Fix(name)] if case.shows_absence else ()
+        name = f"Give {argument} the path of a working Python."
+        return (
+            [Fix(name), build_fix(case, "Or build a new environment.")]
+            if case.shows_absence
+            else ()
+        )
 
 
 class PythonHomeWrong(_DoesNotRun, id="python-home-wrong"):

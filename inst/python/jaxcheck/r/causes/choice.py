@@ -136,7 +136,7 @@ class PythonChoiceFellThrough(InSession, id="python-choice-fell-through"):
             *(who_set(case, named[0]) if named else ()),
             *why_chosen(case, session),
             *(change_variable(case, named[0], None, _REPOINT) if named else ()),
-            Fix("Build that environment again."),
+            build_fix(case, "Or build a new environment, and use that one."),
             severity=Severity.WARNING if case.version else None,
         )
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from jaxcheck.cuda.case import Case
 from jaxcheck.model.backends import CPU_ONLY, MISSING
 from jaxcheck.model.fix import Action, Do, Fix, When
@@ -12,7 +14,7 @@ from jaxcheck.model.versions import at_least, older
 from jaxcheck.r.causes import InSession, why_chosen
 from jaxcheck.r.tables import FIRST_FOR_NUMPY_2, FIRST_FOR_PYTHON, FIRST_FOR_UV
 from jaxcheck.records.cause import Fixes, Found, Slots
-from jaxcheck.records.checks import see_r_package
+from jaxcheck.records.checks import Check, see_r_package
 from jaxcheck.records.messages import Guess, Proof
 from jaxcheck.records.remedies import build_fix, change_variable, use_python
 from jaxcheck.records.wording import quoted, who_set
@@ -180,3 +182,37 @@ class LibpythonMissing(InSession, id="libpython-missing"):
                 Fix(self.advice),
                 build_fix(case, "Let jaxcheck look for a Python that R can load, and build on it."),
             )
+
+
+class PythonCannotBeLoaded(InSession, id="python-cannot-be-loaded"):
+    title = "{fault:R cannot load this Python}"
+    meaning = """R loads Python as a library, into its own process. Windows lets no other program do
+    so with the Microsoft Store's Python, and a 64-bit program cannot load a 32-bit one."""
+    advice = """Install a 64-bit Python from python.org, and make the environment again from that
+    one. In R, name it in RETICULATE_PYTHON, or let a current reticulate download its own."""
+    device = Device.NONE
+    hides = ("python-choice-failed", "python-embedding-failed")
+    check = Check("where python")
+
+    from_store = Proof(
+        r"WindowsApps.{0,200}?(?:Access is denied|python3\d{1,2}\.dll -)|"
+        r"Error 9009 occurred|to install from the Microsoft Store",
+        "C:/Program Files/WindowsApps/PythonSoftwareFoundation.Python.3.10_3.10.752.0_x64__"
+        "qbz5n2kfra8p0/python310.dll - Access is denied.",
+        fault="This is the Microsoft Store's Python, or its stand-in, which R cannot load",
+    )
+    other_bits = Proof(
+        r"Your current architecture is \d\dbit|is not a valid Win32 application|wrong ELF class",
+        "Your current architecture is 64bit; however, this version of Python is compiled for",
+        fault="A 32-bit and a 64-bit program are mixed",
+    )
+    no_python_dll = Guess(
+        r"python3\d{1,2}\.dll - The specified module could not be found",
+        "python36.dll - The specified module could not be found.",
+    )
+
+    def test(self, case: Case) -> Found:
+        base = case.python.base_prefix if case.python else ""
+        if case.session and not case.locks and re.search(r"[/\\]WindowsApps[/\\]", base):
+            found = self.found(f"It lies in {base}.", breaks=(Step.PYTHON,))
+            yield found._replace(slots=self.from_store.slots)

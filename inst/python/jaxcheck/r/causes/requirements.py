@@ -42,6 +42,9 @@ class RequirementsIgnored(InSession, id="requirements-ignored"):
             use_python(case, "managed", "Let reticulate build an environment from them."),
             install(case, "Or install them here.", *ignored),
         ]
+        if case.python and case.python.built_by_jaxcheck:
+            run = "apply_fixes(report, install = TRUE) does it, and checks the result."
+            fixes = [install(case, f"Install them here. {run}", *ignored), fixes[0]]
         if by_renv:
             record = "renv::snapshot() records what that Python has."
             here = install(case, f"Install them here. {record}", *ignored)
