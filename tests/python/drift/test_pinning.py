@@ -37,6 +37,11 @@ def test_it_can_be_committed(user):
     assert "pin" not in str(user.diagnose(cpu_python(), *QUICK, env=env).about_cuda)
 
 
+def test_a_report_for_programs_stays_readable(user):
+    file, printed = pin(user, cpu_python(), *QUICK, "--format", "json")
+    assert json.loads(printed)["status"] == "ok" and file.exists()
+
+
 def test_what_fails_is_not_pinned(user, scripted_jax):
     done = user.jaxcheck("pin", "--python", scripted_jax("raise ImportError"))
     assert done.returncode == 1 and "Nothing was pinned" in done.stderr

@@ -46,7 +46,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     else:
         _add_diagnosis_options(parser, _BASE if command == "build" else _CHECKED)
     add = parser.add_argument
-    parser.set_defaults(run=False, format="text")
+    parser.set_defaults(run=False)
     if command in ("diagnose", "pin"):
         add("--run", action="store_true", help="also run all of the script, for 600 s or --timeout")
     if command == "build":
@@ -57,7 +57,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
             action="store_true",
             help="also change packages, after trying them in a copy",
         )
-    elif command != "pin":
+    else:
         formats = ("text", "json", "markdown", *(["html"] if command != "compare" else []))
         add("--format", type=str.lower, choices=formats, default="text")
     if command in ("build", "fix"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Iterator
@@ -53,7 +54,8 @@ def fix(given: argparse.Namespace, subject: Subject, options: Options) -> str:
 def pin(given: argparse.Namespace, report: Report) -> None:
     if report.status == Status.WARNING and given.error_on == "warning":
         raise InstallError("Nothing was pinned, as there is a warning.")
-    pinning.write_pin(report, os.getcwd(), Dialogue(print, print, print, None))
+    say = functools.partial(print, file=sys.stdout if given.format == "text" else sys.stderr)
+    pinning.write_pin(report, os.getcwd(), Dialogue(say, say, say, None))
 
 
 def _edit(subject: Subject, report: Report, dialogue: Dialogue) -> bool:
