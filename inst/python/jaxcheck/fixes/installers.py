@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from jaxcheck.model.backends import BACKENDS, backend_in
 from jaxcheck.model.fix import Action, Do
 from jaxcheck.model.options import Options
@@ -98,16 +100,24 @@ def _folder_for(action: Action) -> str:
     return f"~/.virtualenvs/keras-{action.name if action.name in BACKENDS else 'new'}"
 
 
+def _as_flags(pairs: Iterable[tuple[str, str]]) -> list[str]:
+    return [word for name, value in pairs for word in (f"--{name.replace('_', '-')}", value)]
+
+
+def _as_r_arguments(pairs: Iterable[tuple[str, str]]) -> list[str]:
+    return [f"{name} = {r_string(value)}" for name, value in pairs]
+
+
 def build_in_shell(action: Action, options: Options, shell: Shell) -> str:
     pairs = [*_build_options(action, options).items(), *(("with", v) for v in action.values)]
-    words = tuple(word for name, value in pairs for word in (f"--{name.replace('_', '-')}", value))
+    words = _as_flags(pairs)
     return f"jaxcheck build {_folder_for(action)} {' '.join(map(shell.word, words))}"
 
 
 def build_in_r(action: Action, options: Options, session: Session) -> str:
     """Where nobody can be asked, to paste the line is to agree."""
     pairs = _build_options(action, options).items()
-    arguments = [r_string(_folder_for(action)), *(f"{n} = {r_string(v)}" for n, v in pairs)]
+    arguments = [r_string(_folder_for(action)), *_as_r_arguments(pairs)]
     arguments += [f"with = {r_vector(action.values)}"] if action.values else []
     arguments += ["ask = FALSE", "renviron = TRUE"] if not session.interactive else []
     lines = ["jaxcheck::build_environment(" + arguments[0]]
@@ -130,14 +140,13 @@ def _same_question(snapshot: Snapshot) -> dict[str, str]:
 
 
 def search_in_shell(snapshot: Snapshot, shell: Shell) -> str:
-    pairs = _same_question(snapshot).items()
-    words = [word for name, value in pairs for word in (f"--{name.replace('_', '-')}", value)]
+    words = _as_flags(_same_question(snapshot).items())
     words += [] if snapshot.options.keras else ["--no-keras"]
     return shell.line(("jaxcheck", "fix", "--install", *words))
 
 
 def search_in_r(snapshot: Snapshot, session: Session) -> list[str]:
-    arguments = [f"{name} = {r_string(value)}" for name, value in _same_question(snapshot).items()]
+    arguments = _as_r_arguments(_same_question(snapshot).items())
     arguments += [] if snapshot.options.keras else ["keras = FALSE"]
     agreed = "" if session.interactive else ", ask = FALSE"
     return [

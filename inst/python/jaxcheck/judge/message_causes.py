@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.common.failures import UnexplainedError
+from jaxcheck.frameworks.common.noise import HarmlessMessage
 from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.script import Message
 from jaxcheck.model.snapshot import Failure
 from jaxcheck.model.steps import FROM_BACKEND, Step
 from jaxcheck.records.cause import AFTER_CAUSES, Basis, Cause, Hypothesis
 from jaxcheck.records.matching import find_messages
-from jaxcheck.records.messages import LAST_RESORT, OF_A_GPU, Harmless, Mention, Said, Vague
+from jaxcheck.records.messages import LAST_RESORT, OF_A_GPU, Mention, Said, Vague
 
 from .catalog import causes_of, known_messages
 
@@ -140,7 +141,7 @@ def _is_same_line(failure: Failure, message: Message) -> bool:
 
 def _from_vague(case: Case, said: Sequence[Said]) -> list[Hypothesis]:
     vague = [one for one in said if one.known.vague and _causes(case, one, said)]
-    harmless = [known for known in known_messages().values() if isinstance(known, Harmless)]
+    harmless = HarmlessMessage.messages()
     vague = [
         one
         for one in vague
