@@ -55,7 +55,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         add(
             "--install",
             action="store_true",
-            help="also change packages, after trying them in a copy",
+            help="also change packages; for a failed import, try versions in a copy first",
         )
     else:
         formats = ("text", "json", "markdown", *(["html"] if command != "compare" else []))

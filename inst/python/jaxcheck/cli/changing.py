@@ -1,4 +1,4 @@
-"""The commands that change something: `build`, `fix` and `pin`. Each returns a report's status."""
+"""The commands that change something: `build`, `fix` and `pin`."""
 
 from __future__ import annotations
 

@@ -121,7 +121,7 @@ class Search:
         return name in self.candidates.frameworks, place
 
     def _with_what_must_follow(self, names: Iterable[str], candidate: Candidate) -> Versions:
-        """So that no requirement that is met today is left unmet. It is then in the stand-in."""
+        """So that no requirement that is met today is left unmet."""
         change = {**self.damaged, **{name: candidate.versions[name] for name in names}}
         self.stand_in.clear()
         while True:
