@@ -87,8 +87,21 @@ def contents(folder):
     return found
 
 
+def is_guarded(prefix):
+    """Whether a process that tidies up after a change to this folder is still there."""
+    for command in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            words = command.read_bytes().decode(errors="replace").split("\0")
+        except OSError:
+            continue
+        if str(prefix) in words and any("import guard" in word for word in words):
+            return True
+    return False
+
+
 def until_tidy(prefix):
+    """A guard makes the work folder again to take its lock, so its own end is waited for too."""
     deadline = time.monotonic() + 20
-    while (prefix / ".jaxcheck-work").exists() and time.monotonic() < deadline:
+    while is_guarded(prefix) or (prefix / ".jaxcheck-work").exists():
+        assert time.monotonic() < deadline, "the work folder or its guard has stayed"
         time.sleep(0.05)
-    assert time.monotonic() < deadline, "the work folder has stayed"

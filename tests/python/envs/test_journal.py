@@ -128,9 +128,9 @@ def test_an_end_at_any_step_leaves_it_wholly_old_or_new(make, keep, ending):
             if ending == "power cut":  # and the next run is cut short too
                 ended(partial(finish, str(prefix)), step % 23, ending)
             finish(str(prefix))
+            until_tidy(prefix)
         assert not bystander.lost(), step
-        # The process that guards against a kill may be taking a last look.
-        seen.append(without_work(contents(prefix)))
+        seen.append(contents(prefix))
         assert seen[-1] in (old, new), step
         if not was_ended:
             break
@@ -199,6 +199,7 @@ def test_one_edited_file_does_not_stop_an_undo_that_was_cut_short(make):
         ended(partial(change, str(make()), False), step, "power cut")
         (prefix / SITE / "paths.pth").write_text("the user's")
         finish(str(prefix))
+        until_tidy(prefix)
         differing = {name for name, what in contents(prefix).items() if old.get(name) != what}
         assert differing <= {f"{SITE}/paths.pth", "lib64/site-packages/paths.pth"}, step
 

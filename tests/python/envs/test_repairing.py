@@ -91,7 +91,7 @@ def test_a_repair_that_is_cut_short_loses_nothing(user, mismatched, tmp_path, en
         site.symlink_to(shutil.move(site, tmp_path / "elsewhere"))
     before = contents(prefix)
     with Bystander(prefix, prefix / "bin", site) as bystander:
-        assert cut_short(user, mismatched, 12, ending).returncode != 0
+        assert cut_short(user, mismatched, 12, ending).returncode in (130, -ENDINGS[ending])
         if ending == "power cut":
             report = user.diagnose(mismatched, "--quick", "--no-keras")
             assert (report["status"], report.serious) == ("error", ["change-unfinished"])
