@@ -1,31 +1,27 @@
 """Compares check_model() with the peak memory of a real fit() on the CPU, as a Markdown table.
 
-Run it on Linux, with a Python that has JAX and Keras. The largest case takes 4 GiB.
+KERAS_BACKEND=NAME python bench/model_size.py [tuning]
+
+Run it on Linux, with a Python that has Keras and that backend. The largest case takes 9 GiB.
 """
 
 from __future__ import annotations
 
 import importlib
 import json
-import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-sys.path[:0] = [str(ROOT / "inst" / "python"), str(ROOT / "tools")]
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "inst" / "python"))
 
-from real_gpu.models import MODELS, train  # noqa: E402
+from book_models import HELD_OUT, TUNING, Case, keras
 
-import jaxcheck  # noqa: E402
+import jaxcheck
 
-BATCH_SIZES = {
-    "dense": (256, 4096, 32768),
-    "convolutional": (32, 128, 512),
-    "transformer": (8, 32, 96),
-}
-MIB = 1 << 20
+STEPS, MIB = 3, 1 << 20
+CASES = {case.make.__name__: case for case in (*TUNING, *HELD_OUT)}
 
 
 def resident(field: str) -> int:
@@ -34,37 +30,39 @@ def resident(field: str) -> int:
     return int(match[1]) * 1024
 
 
-def measure(name: str, batch_size: int) -> dict[str, int | None]:
+def measure(case: Case) -> dict[str, int | None]:
     """The growth of this process, from before the model is made to the peak of its training."""
-    keras = importlib.import_module("keras")
+    numpy = importlib.import_module("numpy")
     tiny = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
     tiny.compile("adam", "mse")
-    train(tiny, 1)  # loads the compiler, which any session would have
-    before = resident("VmRSS")
-    model = MODELS[name]()
+    tiny.fit(numpy.ones((3, 1)), numpy.ones(3), verbose=0)  # loads what any session would have
+    before, model, rows = resident("VmRSS"), case.make(), STEPS * case.batch_size
+    arrays = [numpy.ones((rows, *given.shape[1:]), given.dtype) for given in model.inputs]
+    x = arrays if arrays[1:] else arrays[0]
+    y = numpy.ones((rows, *case.target), "float32")
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    train(model, batch_size)
-    peak = resident("VmHWM") - before
-    answer = jaxcheck.check_model(MODELS[name](), batch_size, search=False)
+    model.fit(x, y, batch_size=case.batch_size, verbose=0)
+    model.trainable_weights[0].numpy()  # JAX may still be working
+    peak = resident("VmHWM") - before - sum(array.nbytes for array in (*arrays, y))
+    answer = jaxcheck.check_model(case.make(), case.batch_size, x, y, search=False)
+    assert not answer.lower_bound, answer
     return {"measured": peak, "needed": answer.needed, "margin": answer.margin}
 
 
-def main() -> None:
-    if sys.argv[1:]:
-        print(json.dumps(measure(sys.argv[1], int(sys.argv[2]))))
+def main(choice: str = "held-out") -> None:
+    if choice in CASES:
+        print(json.dumps(measure(CASES[choice])))
         return
-    env = {**os.environ, "KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu"}
     print("| Model | Batch | Said, MiB | Measured, MiB | Error | Within the margin |")
     print("|---|---|---|---|---|---|")
-    for name, sizes in BATCH_SIZES.items():
-        for size in sizes:
-            command = [sys.executable, __file__, name, str(size)]
-            found = json.loads(subprocess.check_output(command, env=env))
-            needed, measured = found["needed"], found["measured"]
-            within = "yes" if measured <= needed + found["margin"] else "NO"
-            cells = (name, size, needed // MIB, measured // MIB, f"{needed / measured - 1:+.0%}")
-            print("|", " | ".join(map(str, cells)), f"| {within} |", flush=True)
+    for case in TUNING if choice == "tuning" else HELD_OUT:
+        name = case.make.__name__
+        found = json.loads(subprocess.check_output([sys.executable, __file__, name]))
+        needed, measured = found["needed"], found["measured"]
+        within = "yes" if measured <= needed + found["margin"] else "NO"
+        sizes = (case.batch_size, needed // MIB, measured // MIB, f"{needed / measured - 1:+.0%}")
+        print("|", " | ".join(map(str, (name, *sizes, within))), "|", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
