@@ -1,27 +1,28 @@
 #' Will this model fit in memory?
 #'
-#' Says whether a compiled keras3 model can train at a batch size, before you call `fit()`. On the
-#' JAX backend it compiles the model's own training step for shapes alone, and reads how much memory
-#' the compiler plans to use. It trains nothing, allocates no batch, and leaves the model and the
-#' random seeds as they were. Only what a custom layer keeps in `private` is not put back, so create
-#' such a model again before training it. The largest batch takes up to six more compilations.
+#' Says whether a compiled keras3 model can train at a batch size, before you call `fit()`, on JAX,
+#' TensorFlow or PyTorch. It follows the model's own training step for shapes alone. It trains
+#' nothing, and leaves the model and the random seeds as they were. Only what a custom layer keeps
+#' in `private` is not put back, so create such a model again before training it. Finding the
+#' largest batch takes up to six more tries.
 #'
-#' On TensorFlow and PyTorch, and for a model that JAX does not compile, only the weights and the
-#' optimizer's state are counted. That is a lower bound, so `fits` is `FALSE` or `NA`.
+#' Data that the model cannot take is an error, which names both shapes. Where the step cannot be
+#' followed, as with `run_eagerly`, the figure is a lower bound, so `fits` is `FALSE` or `NA`.
 #'
-#' The figure leaves out validation, callbacks, and the scratch memory that a GPU's fastest
-#' convolutions take. Near the limit, where such things could tip it, `fits` is `NA`. The figures
-#' were checked on a CPU and on a simulated NVIDIA driver, but never on a real GPU.
+#' The figure leaves out validation and callbacks. Near the limit, where its error could tip the
+#' answer, `fits` is `NA`. The figures were checked on a CPU and on a simulated NVIDIA driver, but
+#' never on a real GPU.
 #'
 #' @param model A Keras 3 model, after `compile()`.
 #' @param batch_size The batch size that you will give to `fit()`. If `x` is a dataset, the default
 #'   is the size of its batches.
-#' @param x,y The data, as for `fit()`: arrays, lists of arrays, or as `x` a batched TensorFlow
-#'   dataset or a `PyDataset`. Only their shapes and types are used, and no batch is drawn: of a
-#'   `PyDataset`, only `batch_size` is read. Give `x` if the model does not declare the whole shape
-#'   of its input, and `y` if the loss is your own.
+#' @param x,y The data, as for `fit()`: arrays, text, lists of those, or as `x` a batched
+#'   TensorFlow dataset or a `PyDataset`. Only their shapes and types are used, and no batch is
+#'   drawn: of a `PyDataset`, only `batch_size` is read. Give the whole arrays, since `fit()` copies
+#'   them. They are needed if the model does not declare the whole shape of its input, or if the
+#'   loss is your own.
 #' @param ... Not used. The arguments after it must be named.
-#' @param search If `FALSE`, compile only once, and look for no largest batch or remedy.
+#' @param search If `FALSE`, try only `batch_size`, and look for no largest batch or remedy.
 #' @param quiet If `TRUE`, print nothing.
 #' @return Invisibly, a `jaxcheck_model_check`: a list. Sizes are bytes, and `NA` is unknown.
 #'
@@ -30,8 +31,8 @@
 #'     than that is needed.
 #'   * `limit`: what the model can have on its `device`, which is `"gpu"` or `"cpu"`.
 #'   * `margin`: what must be left over for `fits` to be `TRUE`.
-#'   * `largest_batch`: the largest size that was compiled and fits, or 0 if none can.
-#'   * `remedies`: if it may not fit, a list of the changes that were compiled and do.
+#'   * `largest_batch`: the largest size that was tried and fits, or 0 if none can.
+#'   * `remedies`: if it may not fit, a list of the changes that were tried and do.
 #'   * `batch_size` and `backend`.
 #' @export
 #' @examples
@@ -47,7 +48,11 @@
 check_model <- function(model, batch_size = 32, x = NULL, y = NULL, ..., search = TRUE,
                         quiet = FALSE) {
   if (...length()) {
-    stop_usage("The arguments are `model`, `batch_size`, `x`, `y`, `search` and `quiet`.")
+    name <- c(names(match.call(expand.dots = FALSE)$...), "")[1]
+    stop_usage(paste(
+      if (nzchar(name)) sprintf("`%s` is not an argument.", name) else "One argument has no name.",
+      "The arguments are `model`, `batch_size`, `x`, `y`, `search` and `quiet`."
+    ))
   }
   check_flag(search, "search")
   check_flag(quiet, "quiet")
@@ -95,11 +100,13 @@ layouts <- function(data, name, core) {
   if (is.list(data) && length(data)) {
     return(lapply(data, layouts, name, core))
   }
-  dtype <- c(double = "float64", integer = "int32", logical = "bool", raw = "uint8")[typeof(data)]
+  dtype <- c(
+    double = "float64", integer = "int32", logical = "bool", raw = "uint8", character = "string"
+  )[typeof(data)]
   if (is.na(dtype)) {
     stop_usage(sprintf(
-      "`%s` must be a numeric array, a list of them, or a batched dataset. It holds a %s.",
-      name, if (is.character(data)) "string" else class(data)[1]
+      "`%s` must be an array, a list of them, or a batched dataset. It holds a %s.",
+      name, class(data)[1]
     ))
   }
   core$layout(as.list(dim(data) %||% length(data)), unname(dtype))

@@ -15,7 +15,7 @@ test_that("what is no model, or no batch size, is refused without starting Pytho
   })
   expect_match(found$models, "must be a keras3 model")
   expect_match(found$sizes, "whole number")
-  expect_match(found$dots, "The arguments are")
+  expect_match(found$dots, "`epochs` is not an argument")
   expect_false(found$started)
 })
 
@@ -45,7 +45,8 @@ test_that("a model is checked from R, with R's data and R's code", {
     list(
       large = large, small = small, printed = printed, progress = progress, silence = silence,
       unknown = check_model(model, quiet = TRUE), uncompiled = uncompiled,
-      text = refusal(check_model(model, x = letters)),
+      text = refusal(check_model(model, x = letters, quiet = TRUE)),
+      shape = refusal(check_model(model, x = x, y = matrix(0, 5, 10), quiet = TRUE)),
       untouched = identical(seed, .Random.seed) && !model$built
     )
   })
@@ -57,7 +58,7 @@ test_that("a model is checked from R, with R's data and R's code", {
   expect_identical(found$printed[-1], format(large)[-1]) # the mark depends on the locale
   expect_match(found$printed[1], '"{a} model" does not fit on the CPU', fixed = TRUE)
   expect_match(found$printed, "gradient_accumulation_steps = [0-9]+L", all = FALSE)
-  expect_match(found$progress, "^Compiling for batch size")
+  expect_match(found$progress, "^Trying batch size")
   expect_true(found$small$fits)
   expect_identical(found$small$weights, 4 * (1025 * 1024 + 1025 * 10))
   with(found$small, expect_identical(needed, weights + optimizer + working))
@@ -65,6 +66,7 @@ test_that("a model is checked from R, with R's data and R's code", {
   expect_identical(found$unknown[c("fits", "needed")], list(fits = NA, needed = NA_real_))
   expect_match(found$unknown$reason, "Give arrays as `x`")
   expect_match(found$uncompiled, "compile()", fixed = TRUE)
-  expect_match(found$text, "numeric array")
+  expect_match(found$text, "text only on TensorFlow")
+  expect_match(found$shape, "`y` has the shape (5, 10), and the model takes (samples)", fixed = TRUE)
   expect_true(found$untouched)
 })

@@ -57,4 +57,4 @@ def train(model: Any, batch_size: int) -> None:
     x = numpy.zeros((STEPS * batch_size, *given.shape[1:]), given.dtype)
     model.fit(x, numpy.zeros(len(x), "int32"), batch_size=batch_size, verbose=0)
     # On newer JAX, a quiet fit() that ran out of memory returns, and the error waits here.
-    model.trainable_weights[0].value.block_until_ready()
+    model.trainable_weights[0].numpy()

@@ -1,12 +1,14 @@
 """Runs under the simulated driver: python on_gpu.py SCENE ARGUMENTS. Prints one JSON value."""
 
 import json
+import os
+import re
 import sys
 from dataclasses import asdict
 
-import jax
+import keras
 import numpy as np
-from real_gpu.models import dense, train
+from real_gpu.models import STEPS, dense, train
 
 import jaxcheck
 
@@ -14,29 +16,43 @@ import jaxcheck
 def trains(model, batch_size):
     try:
         train(model, batch_size)
-    except RuntimeError as error:
-        assert "RESOURCE_EXHAUSTED" in str(error)
+    except Exception as error:
+        assert re.search("RESOURCE_EXHAUSTED|[Oo]ut of memory|OOM", str(error)), error
         return False
     return True
 
 
-def stats():
-    return jax.devices()[0].memory_stats()
+def peak():
+    """As the backend's own allocator counts it."""
+    backend = sys.modules[keras.config.backend()]
+    if backend.__name__ == "torch":
+        return backend.cuda.max_memory_allocated()
+    if backend.__name__ == "tensorflow":
+        return backend.config.experimental.get_memory_info("GPU:0")["peak"]
+    return backend.devices()[0].memory_peak()
 
 
 def edge(held_mib, batch_size):
     """Trains at the largest batch, and then at a third more, while another array is held."""
     model = dense()
-    held = jax.device_put(np.zeros(int(held_mib) << 20, "uint8")).block_until_ready()
-    peak = stats()["peak_bytes_in_use"]
-    answer = jaxcheck.check_model(model, 4096)
+    held = keras.ops.convert_to_tensor(np.zeros(int(held_mib) << 20, "uint8"))
+    keras.ops.convert_to_numpy(held)
+    before = peak()
+    x = np.broadcast_to(np.float32(0), (STEPS * 32768, 512))  # TensorFlow copies it to the GPU
+    answer = jaxcheck.check_model(model, 4096, x)
     too_large = jaxcheck.check_model(model, int(batch_size), search=False)
     print("checked", file=sys.stderr, flush=True)
-    found = {"fits": too_large.fits, "limit": answer.limit, "text": str(answer)}
-    found["allocated"] = stats()["peak_bytes_in_use"] - peak
-    found["needed"] = jaxcheck.check_model(model, answer.largest_batch, search=False).needed
+    found = {
+        "largest": answer.largest_batch,
+        "fits": too_large.fits,
+        "limit": answer.limit,
+        "text": str(answer),
+    }
+    found["allocated"] = peak() - before
+    x = x[: STEPS * answer.largest_batch]
+    found["needed"] = jaxcheck.check_model(model, answer.largest_batch, x, search=False).needed
     found["at"] = trains(model, answer.largest_batch)
-    found["peak"] = stats()["peak_bytes_in_use"] - held.nbytes
+    found["peak"] = peak() - (int(held_mib) << 20)
     found["above"] = trains(model, answer.largest_batch * 4 // 3)
     after = jaxcheck.check_model(model, answer.largest_batch * 4 // 3, search=False)
     return {**found, "after": [after.fits, after.lower_bound, *after.notes]}
@@ -48,8 +64,6 @@ def remedies(batch_size):
 
 
 def follow(remedy):
-    import keras
-
     remedy = json.loads(remedy)
     if remedy["kind"] == "mixed-precision":
         keras.config.set_dtype_policy("mixed_float16")
@@ -57,7 +71,8 @@ def follow(remedy):
     if remedy["steps"]:
         optimizer = keras.optimizers.Adam(gradient_accumulation_steps=remedy["steps"])
         model.compile(optimizer, model.loss, metrics=["accuracy"])
-    return {"trains": trains(model, remedy["batch_size"]), "peak": stats()["peak_bytes_in_use"]}
+    return {"trains": trains(model, remedy["batch_size"]), "peak": peak()}
 
 
-print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
+print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])), flush=True)
+os._exit(0)  # after it has run out of memory, TensorFlow aborts as it ends

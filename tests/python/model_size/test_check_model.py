@@ -23,7 +23,7 @@ T4 = Room("gpu", "NVIDIA T4", 10 * GIB, "fraction")
 def test_with_real_keras(user):
     script = Path(__file__).with_name("in_keras.py")
     env = {"KERAS_BACKEND": "jax", "PYTHONPATH": str(CORE)}
-    done = user.run(cpu_python(), script, "jax_", env=env)
+    done = user.run(cpu_python(), script, "any_", "jax_", env=env)
     assert (done.returncode, done.stdout) == (0, ""), done.stdout + done.stderr
 
 
@@ -40,7 +40,9 @@ def needing(working, state=GIB):
 def test_near_the_limit_there_is_no_tick():
     verdicts = [T4.holds(needing(gib * GIB)) for gib in (8, 8.9, 9.1)]
     assert verdicts == [True, None, False]
-    assert T4.holds(needing(8 * GIB)._replace(convolves=True)) is None
+    assert T4.holds(needing(8 * GIB)._replace(more=GIB)) is None
+    over = needing(9.5 * GIB)._replace(less=GIB)
+    assert T4.holds(over) is None and "512 MiB over" in too_close(over, T4)
     assert T4._replace(doubt=GIB).holds(needing(8 * GIB)) is None
     assert [T4.holds(Footprint(gib * GIB)) for gib in (1, 11)] == [None, False]
 

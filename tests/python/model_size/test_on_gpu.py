@@ -15,7 +15,8 @@ FRACTION = "XLA_PYTHON_CLIENT_MEM_FRACTION"
 
 def scene(user, name, used_mib, *arguments, **env):
     user.gpu = ("--gpu", f"NVIDIA T4:7.5:4096:{used_mib}")
-    env.update(KERAS_BACKEND="jax", PYTHONPATH=f"{CORE}:{ROOT / 'tools'}")
+    backend = "jax" if name == "cuda12" else name
+    env.update(KERAS_BACKEND=backend, PYTHONPATH=f"{CORE}:{ROOT / 'tools'}")
     python = cached(f"envs/{name}") / "bin/python"
     done = user.run(python, HERE / "on_gpu.py", *arguments, env=env)
     assert done.returncode == 0, done.stderr
@@ -45,15 +46,18 @@ def test_each_remedy_trains_in_a_new_session(gpu_user):
         assert real["trains"] and abs(real["peak"] - remedy["needed"]) < MIB, remedy
 
 
-def test_pytorch_is_held_against_the_whole_card(gpu_user):
-    env = {"KERAS_BACKEND": "torch", "PYTHONPATH": str(CORE)}
-    python = cached("envs/torch") / "bin/python"
-    done = gpu_user.run(python, HERE / "in_keras.py", "other_", env=env)
-    assert (done.returncode, done.stdout) == (0, "device gpu\n"), done.stdout
+@pytest.mark.parametrize("backend", ["tensorflow", "torch"])
+def test_the_other_backends_take_what_was_said(gpu_user, backend):
+    found, _ = scene(gpu_user, backend, 0, "edge", 300, 131072)
+    assert (found["fits"], found["at"]) == (False, True) and found["largest"] > 16384
+    assert abs(found["needed"] / found["peak"] - 1) < 0.02
+    assert "less 300 MiB" in found["text"] and "on the GPU" in found["text"]
+    assert found["above"] or not found["after"][0]
 
 
-def test_tensorflow_gives_a_lower_bound(user):
-    env = {"KERAS_BACKEND": "tensorflow", "PYTHONPATH": str(CORE)}
-    python = cached("envs/tensorflow-cpu") / "bin/python"
-    done = user.run(python, HERE / "in_keras.py", "other_", "tf_", env=env)
-    assert (done.returncode, done.stdout) == (0, "device cpu\n"), done.stdout
+@pytest.mark.parametrize("backend", ["tensorflow", "torch"])
+def test_with_real_keras_on_the_cpu(user, backend):
+    env = {"KERAS_BACKEND": backend, "PYTHONPATH": str(CORE)}
+    python = cached(f"envs/{backend}-cpu") / "bin/python"
+    done = user.run(python, HERE / "in_keras.py", "any_", f"{backend}_", env=env)
+    assert (done.returncode, done.stdout) == (0, ""), done.stdout

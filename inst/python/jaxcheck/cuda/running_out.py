@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from jaxcheck.model.backends import LABELS, WITH_COMPILED_STEP
+from jaxcheck.model.backends import LABELS, LOSES_WEIGHTS
 from jaxcheck.model.fix import Fix
 from jaxcheck.model.snapshot import Shortage
 from jaxcheck.records.wording import Detail, Key, listed
@@ -19,6 +19,9 @@ MOST = 0.9  # of a card: a framework that may take this much is limited by the c
 NOTABLE = 0.1  # of a card: a desktop takes less
 HIGHEST_FRACTION = 0.95
 _LOST = Key("If that was in fit(), the model has lost its weights: create or load it again.")
+_SMALLER_BATCH = Fix(
+    "Use a smaller batch. jaxcheck::check_model(model, batch_size) finds the largest that fits."
+)
 _UNKNOWN = Usage(None, None, None, None, None)
 
 
@@ -49,17 +52,12 @@ def limit_hit(case: Case) -> Hit | None:
     else:
         return None
     parts = list(hit.parts)
-    compiled = case.locks and case.locks.keras_backend in WITH_COMPILED_STEP
-    parts += [_LOST] if compiled and shortage.line.startswith("Out of memory") else []
+    loses = case.locks and case.locks.keras_backend in LOSES_WEIGHTS
+    parts += [_LOST] if loses and shortage.line.startswith("Out of memory") else []
     parts += [f"{case.label} counts {counts}."] if counts else []
     whose = "This session's last error" if shortage.is_last else "An earlier error"
     past = Detail("If you have made it work since, there is nothing to do.")
     return hit._replace(parts=(*parts, f"{whose}: {shortage.line}", past))
-
-
-def _smaller_batch(case: Case) -> Fix:
-    finds = " jaxcheck::check_model(model, batch_size) finds the largest that fits."
-    return Fix(f"Use a smaller batch.{finds if case.backend in WITH_COMPILED_STEP else ''}")
 
 
 def _chosen_limit(case: Case, shortage: Shortage, usage: Usage, total: int) -> int:
@@ -104,7 +102,7 @@ def _on_gpu(case: Case, shortage: Shortage, usage: Usage) -> Hit:
     said = f"{wanted}. The limit is its share of the card: {chosen} of {total} MiB."
     raising = case.framework.raise_share(case, round(higher / total, 2), total)
     if chosen < MOST * total and higher > worthwhile:
-        return Hit(Limit.SHARE, (said, *raising, _smaller_batch(case)))
+        return Hit(Limit.SHARE, (said, *raising, _SMALLER_BATCH))
     if crowded and _safe_share(total - CONTEXT_MIB, total) > worthwhile:
         return _both(case, usage, [said, *(part for part in raising if isinstance(part, str))])
     if room is None:
@@ -119,13 +117,13 @@ def _safe_share(room: int, total: int) -> float:
 
 def _unexplained(case: Case, said: str) -> Hit:
     causes = "The work may be too large, your code may set a limit, or others held memory then."
-    return Hit(Limit.UNKNOWN, (said, causes, _smaller_batch(case)))
+    return Hit(Limit.UNKNOWN, (said, causes, _SMALLER_BATCH))
 
 
 def _card(case: Case, wanted: str, total: int, limit: int | None = None) -> Hit:
     gets = f", of which {case.label} gets {limit}" if limit and limit < MOST * total else ""
     said = f"{wanted}. The limit is the card itself: {total} MiB{gets}."
-    return Hit(Limit.CARD, (said, _smaller_batch(case)))
+    return Hit(Limit.CARD, (said, _SMALLER_BATCH))
 
 
 def _others(case: Case, usage: Usage, said: str) -> Hit:
@@ -137,7 +135,7 @@ def _others(case: Case, usage: Usage, said: str) -> Hit:
         if not named[1:]:
             title = f"{sharing} holds GPU memory that {case.label} needed"
             fix = f"Restart R, and keep {sharing} off the GPU."
-    return Hit(Limit.OTHERS, (said, *named, Fix(fix), _smaller_batch(case)), title)
+    return Hit(Limit.OTHERS, (said, *named, Fix(fix), _SMALLER_BATCH), title)
 
 
 def _both(case: Case, usage: Usage, said: Sequence[str]) -> Hit:
@@ -145,4 +143,4 @@ def _both(case: Case, usage: Usage, said: Sequence[str]) -> Hit:
     blocked = Key(f"The share cannot be raised far enough while others hold {usage.others} MiB.")
     named = holders(case, usage.gpu) if usage.gpu else []
     later = Fix("Once the others have ended, run diagnose() again for a larger share.")
-    return Hit(Limit.SHARE, (*said, blocked, *named, _smaller_batch(case), later))
+    return Hit(Limit.SHARE, (*said, blocked, *named, _SMALLER_BATCH, later))

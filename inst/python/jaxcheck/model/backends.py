@@ -9,7 +9,7 @@ from .requirements import parse
 LABELS = {"jax": "JAX", "tensorflow": "TensorFlow", "torch": "PyTorch"}
 BACKENDS = tuple(LABELS)
 PREFERRED, KERAS_DEFAULT = "jax", "tensorflow"  # with nothing chosen: jaxcheck's, and Keras's
-WITH_COMPILED_STEP = ("jax",)  # whose working memory check_model() can tell
+LOSES_WEIGHTS = ("jax",)  # when fit() runs out of memory
 
 # The packages that provide each one's module.
 DISTRIBUTIONS = {

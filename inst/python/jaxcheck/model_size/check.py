@@ -8,22 +8,29 @@ import sys
 from dataclasses import replace
 from typing import Any
 
-from jaxcheck.model.backends import LABELS, WITH_COMPILED_STEP
+from jaxcheck.model.backends import LOSES_WEIGHTS
 from jaxcheck.model.errors import UsageError
 from jaxcheck.model.progress import Progress
 from jaxcheck.render.rows import SYMBOLS, wrapped
 
 from .footprint import Footprint, lower_bound
+from .jax_pool import has_lost_weights
 from .remedies import remedies
 from .result import Answer
-from .room import Room, has_lost_weights, jax_device, room_for
+from .room import Room
 from .samples import Data, data_of, with_inputs
 from .search import largest_batch
 from .step import AS_IT_IS, Step, Variant
-from .unknown import CannotTellError, reason_of
+from .unfit_data import refuse_if_unfit
+from .unknown import SEVERAL_DEVICES, CannotTellError, reason_of
+from .with_jax import JaxStep
+from .with_tensorflow import TensorFlowStep
+from .with_torch import TorchStep
 from .wording import rows, too_close
 
 USUAL_BATCH, LARGEST_BATCH = 32, 2**31 - 1
+_STEPS: dict[str, type[Step]] = {"jax": JaxStep, "tensorflow": TensorFlowStep, "torch": TorchStep}
+_COPIES_DATA = "fit() will also copy all your arrays to the GPU. Give `x` and `y` to count them."
 _LOST_WEIGHTS = "A fit() that failed has lost the weights. Create or load the model again."
 
 
@@ -53,9 +60,9 @@ def check_model(
 
     By default that is the size of a dataset's batches, if `x` is one, and otherwise 32.
     Only the shapes and types of `x` and `y` are used, and by default the model gives them. Nothing
-    is printed, trained or changed. With `search=False` there is one compilation, and so no largest
-    batch or remedy. `progress` is called with a few words before each compilation.
-    Raises UsageError for arguments that make no sense.
+    is printed, trained or changed. With `search=False` only that size is tried, so there is no
+    largest batch or remedy. `progress` is called with a few words before each size.
+    Raises UsageError for arguments that make no sense, and for data that the model cannot take.
     """
     batch_size = None if batch_size is None else _checked_batch_size(batch_size)
     backend = _backend_of(model)
@@ -82,13 +89,6 @@ def _backend_of(model: Any) -> str:
     return str(keras.config.backend())
 
 
-def _why_not_compiled(model: Any) -> str:
-    for layer in model._flatten_layers():
-        if not layer.supports_jit:
-            return f"Keras does not compile a model that has a {type(layer).__name__} layer"
-    return "`run_eagerly` or `jit_compile` keeps this model from being compiled"
-
-
 class _Inquiry:
     def __init__(self, model: Any, backend: str, asked: int | None, progress: Progress) -> None:
         self.model, self.backend = model, backend
@@ -97,22 +97,31 @@ class _Inquiry:
         self.notes: list[str] = []
 
     def answer(self, x: Any, y: Any, search: bool) -> ModelCheck:
-        room = None
+        room, data = None, Data(None)
         try:
-            room = self.find_room()
+            room = self.kind().find_room(self.model)
         except Exception as error:
             no_limit = reason_of(error, "Reading the device's memory")
         try:
-            step = self.prepare(x, y)
-            self.progress(f"Compiling for batch size {self.batch_size}")
-            asked = step.footprint(self.batch_size, most=room.limit if room else None)
+            data = data_of(x, y)
+            self.compare_sizes(data)
+            data = with_inputs(data, self.model)
+            step = self.kind()(self.model, data, room)
+            if self.backend in LOSES_WEIGHTS and has_lost_weights(self.model):
+                self.notes.append(_LOST_WEIGHTS)
+            if x is None and step.keeps_dataset and step.on_gpu:
+                self.notes.append(_COPIES_DATA)
+            self.progress(f"Trying batch size {self.batch_size}")
+            asked = step.footprint(self.batch_size)
         except UsageError:
             raise
         except Exception as error:
-            reason = reason_of(error, "Compiling the training step")
+            if (x is not None or y is not None) and not isinstance(error, CannotTellError):
+                refuse_if_unfit(self.model, data, self.kind)
+            reason = reason_of(error, "The training step")
             if self.model.loss is None and y is None and not isinstance(error, CannotTellError):
                 reason += " If the step needs targets, give `x` and `y`."
-            return self.judged(lower_bound(self.model), room, reason)
+            return self.judged(lower_bound(self.model, self.batch_size, data[:3]), room, reason)
         if room is None:
             return self.judged(asked, None, no_limit)
         answer = replace(
@@ -120,30 +129,12 @@ class _Inquiry:
         )
         return self.advised(answer, step, asked, room) if search else answer
 
-    def find_room(self) -> Room:
-        self.check_one_device()
-        return room_for(self.model, self.backend)
-
-    def check_one_device(self) -> None:
-        distribution = sys.modules["keras"].distribution.distribution()
-        if distribution is not None:
-            raise CannotTellError("A distribution spreads this model's work over several devices.")
-
-    def prepare(self, x: Any, y: Any) -> Step:
-        model = self.model
-        data = data_of(x, y)
-        if self.backend not in WITH_COMPILED_STEP:
-            raise CannotTellError(
-                f"Working memory is known only on the JAX backend, and this is "
-                f"{LABELS.get(self.backend, self.backend)}."
-            )
-        if has_lost_weights(model):
-            self.notes.append(_LOST_WEIGHTS)
-        self.check_one_device()
-        if model.run_eagerly or not model.jit_compile:
-            raise CannotTellError(f"{_why_not_compiled(model)}, so its working memory is unknown.")
-        self.compare_sizes(data)
-        return Step(model, with_inputs(data, model), jax_device())
+    def kind(self) -> type[Step]:
+        if sys.modules["keras"].distribution.distribution() is not None:
+            raise CannotTellError(SEVERAL_DEVICES)
+        if self.backend not in _STEPS:
+            raise CannotTellError(f"Working memory is not known on the {self.backend} backend.")
+        return _STEPS[self.backend]
 
     def compare_sizes(self, data: Data) -> None:
         """fit() takes a dataset's batches as they come, and from an array no more than it has."""
@@ -178,9 +169,9 @@ class _Inquiry:
 
     def advised(self, answer: ModelCheck, step: Step, asked: Footprint, room: Room) -> ModelCheck:
         def measure(size: int, variant: Variant = AS_IT_IS) -> Footprint | None:
-            self.progress(f"Compiling for batch size {size}{variant.label}")
+            self.progress(f"Trying batch size {size}{variant.label}")
             try:
-                return step.footprint(size, variant, most=room.limit)
+                return step.footprint(size, variant)
             except Exception:  # then it was not found to fit
                 return None
 

@@ -1,11 +1,12 @@
-"""What training takes, and the part of it that can be counted without a compiler."""
+"""What training takes, and the part of it that can be counted without following a step."""
 
 from __future__ import annotations
 
 import importlib
+import itertools
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from .rollback import rolled_back
@@ -18,13 +19,20 @@ class Footprint(NamedTuple):
     optimizer: int | None = None
     working: int | None = None
     batch: int = 0  # one batch of data. `working` includes it
-    dataset: int = 0  # all the samples that were given
-    convolves: bool = False
+    dataset: int = 0  # fit()'s copies of the samples that were given. `working` includes them
+    more: int = 0  # by which `working` may be too low
+    less: int = 0  # and too high
     compiled: bool = False  # if not, the total is a lower bound
 
     @property
     def total(self) -> int:
         return self.weights + (self.optimizer or 0) + (self.working or 0)
+
+    def scaled(self, ratio: float) -> Footprint:
+        """A lower bound for a batch that many times larger. The gradients do not grow with it."""
+        working = self.working or 0
+        growing = max(working - self.less - self.dataset - self.weights, self.batch)
+        return self._replace(working=working + round(growing * (ratio - 1)), compiled=False)
 
     def state(self) -> Footprint:
         """As if it had been compiled for a batch of no samples."""
@@ -56,15 +64,40 @@ def new_optimizer(optimizer: Any, **changes: Any) -> Any:
     return type(optimizer).from_config({**optimizer.get_config(), **changes})
 
 
-def lower_bound(model: Any) -> Footprint | None:
-    """Weights and optimizer state, on any backend. None if the weights have no shapes yet."""
+def lower_bound(model: Any, batch_size: int, given: Any) -> Footprint | None:
+    """What can be counted with no step. `given` holds the data's layouts, where there are any."""
+    tree = importlib.import_module("keras").tree
+    graph = graph_of(model)
+    arrays = [layout for layout in tree.flatten(given) if layout]
+    if graph:
+        inputs = set(map(id, graph.inputs))
+        arrays += [] if given[0] else graph.inputs
+        arrays += {id(t): t for t in _kept_for_gradients(graph) if id(t) not in inputs}.values()
+    sample = sum(math.prod(n or 1 for n in a.shape[1:]) * _bits(str(a.dtype)) // 8 for a in arrays)
+    working = batch_size * sample or None
     if not model.built:
-        return None
+        return Footprint(0, None, working) if working else None
     try:
         slots = _optimizer_size(model)
     except Exception:  # an optimizer can do anything as it builds; the weights are still a bound
         slots = None
-    return Footprint(size_of(model.variables), slots)
+    return Footprint(size_of(model.variables), slots, working)
+
+
+def graph_of(model: Any) -> Any:
+    """None for a subclassed model. A Sequential wraps its graph."""
+    graph = getattr(model, "_functional", None) or model
+    return graph if isinstance(graph, importlib.import_module("keras").Function) else None
+
+
+def _kept_for_gradients(graph: Any) -> Iterator[Any]:
+    """What goes into a layer that learns is needed again on the way back."""
+    for node in itertools.chain(*graph._nodes_by_depth.values()):
+        if inner := graph_of(node.operation):
+            outer = {id(own): given for own, given in zip(inner.inputs, node.input_tensors)}
+            yield from (outer.get(id(kept), kept) for kept in _kept_for_gradients(inner))
+        elif getattr(node.operation, "trainable_weights", None):
+            yield from node.input_tensors
 
 
 def _optimizer_size(model: Any) -> int:

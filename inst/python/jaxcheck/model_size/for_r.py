@@ -20,7 +20,7 @@ _FIELDS = (
 
 
 def layout(shape: list[int], dtype: str) -> Layout:
-    return Layout(tuple(shape), dtype)
+    return Layout(tuple(shape), dtype, converted=True)
 
 
 def answer(

@@ -1,4 +1,4 @@
-"""Ways to make a model fit. Each is offered only if its own compiled step does."""
+"""Ways to make a model fit. Each is offered only if its own step does."""
 
 from __future__ import annotations
 

@@ -17,13 +17,15 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from typing import Any
 
+_TENSORFLOWS_WRAPPERS = "tensorflow.python.trackable.data_structures"
+
 
 @contextlib.contextmanager
 def rolled_back(*roots: Any) -> Iterator[None]:
     """Also restores Keras's global state, which numbers the layers, and the random generators."""
     numpy = importlib.import_module("numpy")
     shared = importlib.import_module("keras.src.backend.common.global_state").GLOBAL_STATE_TRACKER
-    containers = _containers([*roots, vars(shared), *_stateful_objects()])
+    containers = _containers([*roots, vars(shared), *stateful_objects()])
     saved = [(container, _contents(container)) for container in containers]
     python_state, numpy_state = random.getstate(), numpy.random.get_state()
     try:
@@ -37,12 +39,14 @@ def rolled_back(*roots: Any) -> Iterator[None]:
         numpy.random.set_state(numpy_state)
 
 
-def _stateful_objects() -> list[Any]:
+def stateful_objects() -> list[Any]:
     """All in the process, since a closure can reach one that the model does not hold."""
     keras = importlib.import_module("keras")
-    kinds = (keras.Operation, keras.Optimizer, keras.Metric, keras.Loss, keras.Variable)
+    kinds = [keras.Operation, keras.Optimizer, keras.Metric, keras.Loss, keras.Variable]
+    if torch := keras.config.backend() == "torch" and importlib.import_module("torch"):
+        kinds += (torch.nn.Module, torch.optim.Optimizer)
     everything = gc.get_objects()
-    wanted = {kind for kind in set(map(type, everything)) if issubclass(kind, kinds)}
+    wanted = {kind for kind in set(map(type, everything)) if issubclass(kind, tuple(kinds))}
     return [item for item in everything if type(item) in wanted]
 
 
@@ -55,7 +59,9 @@ def _containers(pending: list[Any]) -> Iterator[Any]:
         kind = type(item)  # isinstance() would run the code of a proxy
         if id(item) in seen:
             continue
-        if issubclass(kind, (list, set, dict)):
+        if kind.__module__ == _TENSORFLOWS_WRAPPERS:  # which keep their contents in attributes
+            pending += (getattr(item, "__dict__", None), *gc.get_referents(item))
+        elif issubclass(kind, (list, set, dict)):
             yield item
             pending += _contents(item)
         elif issubclass(kind, tuple):
@@ -68,7 +74,8 @@ def _containers(pending: list[Any]) -> Iterator[Any]:
 
 
 def _is_keras_class(kind: type) -> bool:
-    return any(str(base.__module__).startswith("keras.") for base in kind.__mro__)
+    packages = ("keras.", "torch.nn.modules.", "torch.optim.")
+    return any(str(base.__module__).startswith(packages) for base in kind.__mro__)
 
 
 def _plain_kind(container: Any) -> Any:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import importlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
 from jaxcheck.model.errors import UsageError
 
+from .footprint import graph_of
+from .rollback import rolled_back
 from .unknown import CannotTellError
 
 
@@ -18,6 +20,7 @@ class Layout:
 
     shape: tuple[int | None, ...]
     dtype: str
+    converted: bool = False  # on its way to fit(), which makes a copy
 
 
 class Data(NamedTuple):
@@ -34,8 +37,11 @@ def data_of(x: Any, y: Any) -> Data:
     keras = importlib.import_module("keras")
     is_tf_data = hasattr(x, "element_spec")
     if not is_tf_data and not isinstance(x, keras.utils.PyDataset):
-        inputs = _layouts(x, "x")
-        return Data(inputs, _layouts(y, "y"), rows=_rows(inputs))
+        data = Data(_layouts(x, "x"), _layouts(y, "y"))
+        counts = {layout.shape[0] for layout in keras.tree.flatten(data[:2]) if layout}
+        if len(counts) > 1:
+            raise UsageError(f"Every array needs one row for each sample, but {described(data)}.")
+        return data._replace(rows=_rows(data.x))
     if y is not None:
         raise UsageError(
             "`x` is a dataset, which holds the targets too. Leave `y` out, or give one batch's "
@@ -48,6 +54,12 @@ def data_of(x: Any, y: Any) -> Data:
         )
     inputs, y, sample_weight = keras.utils.unpack_x_y_sample_weight(_layouts(x.element_spec, "x"))
     return Data(inputs, y, sample_weight, True, _rows(inputs) or _batched_by(x))
+
+
+def resized(parts: Any, rows: int | None) -> Any:
+    return importlib.import_module("keras").tree.map_structure(
+        lambda layout: layout and replace(layout, shape=(rows, *layout.shape[1:])), parts
+    )
 
 
 def _rows(inputs: Any) -> int | None:
@@ -80,33 +92,40 @@ def _layouts(data: Any, name: str) -> Any:
     kind = f"{type(data).__module__}.{type(data).__name__}".lower()
     if "sparse" in kind or "ragged" in kind or getattr(data, "sparse", False) is True:
         raise CannotTellError("The memory for sparse or ragged data depends on its values.")
-    return Layout(tuple(None if n is None else int(n) for n in shape), _dtype(data, name))
+    dtype, given = _dtype(data), str(getattr(data, "dtype", ""))
+    converted = getattr(data, "converted", dtype not in given)
+    return Layout(tuple(None if n is None else int(n) for n in shape), dtype, converted)
 
 
-def _dtype(array: Any, name: str) -> str:
+def _dtype(array: Any) -> str:
     """As it reaches the step: fit() casts every float to Keras's default type."""
     keras = importlib.import_module("keras")
     given = getattr(array, "dtype", "float")  # a data frame has one for each column
     dtype = str(getattr(given, "name", given)).removeprefix("torch.")
     if "float" in dtype:
         return str(keras.config.floatx())
-    if not dtype.startswith(("int", "uint", "bool", "complex")):
-        raise CannotTellError(f"`{name}` holds {dtype} values, and JAX takes only numbers.")
-    return dtype
+    return dtype if dtype.startswith(("int", "uint", "bool", "complex")) else "string"
 
 
 def with_inputs(data: Data, model: Any) -> Data:
     """With `x` from the model if none was given, and every axis but the first of known size."""
     keras = importlib.import_module("keras")
-    graph = getattr(model, "_functional", None) or model  # a Sequential wraps its graph
-    if isinstance(graph, keras.Function):
+    if data.x and getattr(model, "preprocessor", None) and hasattr(model, "preprocess_samples"):
+        data = _preprocessed(data, model)
+    is_text = any(x and x.dtype == "string" for x in keras.tree.flatten(data[:2]))
+    if is_text and keras.config.backend() != "tensorflow":
+        raise UsageError(
+            "fit() takes text only on TensorFlow. Turn it into numbers first, by calling the "
+            "layer or tokenizer on it, and leave that layer out of the model."
+        )
+    if graph := graph_of(model):
         inputs = graph.input
         inputs = inputs[0] if _is_lone(inputs) else inputs
         if data.x is None:
             data = data._replace(x=_layouts(inputs, "x"))
         elif isinstance(data.x, Layout) and len(getattr(inputs, "shape", ())) == len(data.x.shape):
             sizes = (given or declared for given, declared in zip(data.x.shape, inputs.shape))
-            data = data._replace(x=Layout(tuple(sizes), data.x.dtype))
+            data = data._replace(x=replace(data.x, shape=tuple(sizes)))
     elif data.x is None:
         raise CannotTellError(
             "This model does not declare the shape of its input. Give arrays as `x`."
@@ -114,15 +133,43 @@ def with_inputs(data: Data, model: Any) -> Data:
     for layout in keras.tree.flatten((data.x, data.y, data.sample_weight)):
         if layout and None in layout.shape[1:]:
             raise CannotTellError(
-                f"A sample has the shape {_shape_text(layout)}, and the memory depends on what is "
+                f"The data has the shape {shapes(layout)}, and the memory depends on what is "
                 "left open. Give arrays as `x`, with the largest samples that you will use."
             )
     return data
 
 
+def _preprocessed(data: Data, model: Any) -> Data:
+    """A keras-hub task prepares its samples before the step. One made-up sample shows how."""
+    keras, numpy = map(importlib.import_module, ("keras", "numpy"))
+
+    def made_up(layout: Layout) -> Any:
+        shape = [size or 1 for size in layout.shape]
+        return (
+            numpy.full(shape, "a") if layout.dtype == "string" else numpy.zeros(shape, layout.dtype)
+        )
+
+    sample = keras.tree.map_structure(lambda x: x and made_up(x), resized(data[:3], 1))
+    with rolled_back(model):
+        parts = keras.utils.unpack_x_y_sample_weight(model.preprocess_samples(*sample))
+    x, y, sample_weight = (_layouts(part, "x") for part in parts)
+    return Data(x, y, sample_weight, batched=True, rows=data.rows)
+
+
+def described(data: Data) -> str:
+    parts = (("x", data.x), ("y", data.y))
+    return " and ".join(f"`{name}` has the shape {shapes(part)}" for name, part in parts if part)
+
+
+def shapes(part: Any) -> str:
+    if isinstance(part, Layout):
+        first, *rest = part.shape
+        sizes = [str(first or "samples"), *(str(size or "any") for size in rest)]
+        return f"({', '.join(sizes)}){' of text' if part.dtype == 'string' else ''}"
+    if isinstance(part, dict):
+        return f"[{', '.join(f'{key} = {shapes(value)}' for key, value in part.items())}]"
+    return f"[{', '.join(map(shapes, part))}]" if part else "nothing"
+
+
 def _is_lone(inputs: Any) -> bool:
     return isinstance(inputs, (list, tuple)) and len(inputs) == 1
-
-
-def _shape_text(layout: Layout) -> str:
-    return f"({', '.join('?' if n is None else str(n) for n in layout.shape[1:])})"

@@ -1,23 +1,23 @@
-"""Compiles Keras's training step on JAX for shapes alone, and reads XLA's plan for its memory."""
+"""One step of fit(), followed for shapes alone. Each backend's module says how."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import importlib
-import inspect
 import os
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from .footprint import Footprint, size_of, variables_of
+from .footprint import Footprint, size_of
 from .rollback import rolled_back
-from .samples import Data
+from .room import Room
+from .samples import Data, resized
 from .targets import targets_for
-from .unknown import CannotTellError
 
-BATCHES_HELD = 2  # fit() sends the next one while this one is in use
+# What no plan shows on a GPU, as judgements: docs/model-size.md.
+CONVOLUTION_SHARE, CUDNN_RNN_OUTPUTS = 0.25, 16
 LARGEST_BATCH_BYTES = 1 << 40
 
 
@@ -26,128 +26,94 @@ class Variant(NamedTuple):
 
     label: str = ""
     change: Callable[[Any], None] = lambda model: None
-    options: Mapping[str, Any] = {}  # for the compiler
+    options: Mapping[str, Any] = {}  # for JAX's compiler
 
 
 AS_IT_IS = Variant()
 
 
-class Step:
-    """A model's training step on one device, for samples of one shape."""
+class Work(NamedTuple):
+    """In bytes: what a step takes beyond the state and its batch, and how wrong that may be."""
 
-    def __init__(self, model: Any, data: Data, device: Any) -> None:
-        self._jax = importlib.import_module("jax")
-        self._keras = importlib.import_module("keras")
-        self._model, self._data, self._device = model, data, device
+    size: int
+    more: int = 0
+    less: int = 0
 
-    def footprint(
-        self, batch_size: int, variant: Variant = AS_IT_IS, most: int | None = None
-    ) -> Footprint:
-        """A batch of over `most` bytes is not compiled: its sizes might overflow in XLA."""
-        model = self._model
-        with rolled_back(model), warnings.catch_warnings():
+
+class Step(ABC):
+    """A model's training step on the device that it will get, for samples of one shape."""
+
+    batches_held = 1  # on the device at once
+    keeps_dataset = False  # fit() puts a copy of all the samples on the device
+
+    def __init__(self, model: Any, data: Data, room: Room | None) -> None:
+        self.keras = importlib.import_module("keras")
+        self.model, self.data, self.room = model, data, room
+        self.on_gpu = room is not None and room.device == "gpu"
+
+    @staticmethod
+    @abstractmethod
+    def find_room(model: Any) -> Room: ...
+
+    @abstractmethod
+    def shapes_only(self) -> contextlib.AbstractContextManager[object]:
+        """Inside, a new variable takes no memory, and none changes its value."""
+
+    @abstractmethod
+    def work(self, batch: Any, variant: Variant) -> Work:
+        """`batch` holds a Layout for each array. Whatever fit() would build gets built."""
+
+    def footprint(self, batch_size: int, variant: Variant = AS_IT_IS) -> Footprint:
+        """A batch that fills the device by itself is not followed: its sizes might overflow."""
+        sample = size_of(filter(None, self.keras.tree.flatten(resized(self.data.x, 1))))
+        most = max((self.room.limit if self.room else LARGEST_BATCH_BYTES) // max(sample, 1), 1)
+        found = self._followed(min(batch_size, most), variant)
+        return found.scaled(batch_size / most) if batch_size > most else found
+
+    def _followed(self, batch_size: int, variant: Variant) -> Footprint:
+        model = self.model
+        with rolled_back(model), self.shapes_only(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             variant.change(model)
-            data = self._build(batch_size)
-            batch = self._batch(data, (*self._stacked_steps(), batch_size))
-            known = Footprint(
+            if self.data.y is None and model.loss is not None:
+                self.data = self.data._replace(y=self._targets(batch_size))
+            parts = resized(self.data[:3], batch_size)
+            with _native_log_hidden():
+                work = self.work(self.keras.utils.pack_x_y_sample_weight(*parts), variant)
+            batch = size_of(filter(None, self.keras.tree.flatten(parts))) * self.stacked_steps()
+            dataset = self._dataset()
+            held = self.batches_held * batch + dataset + size_of(model.metrics_variables)
+            return Footprint(
                 weights=size_of(model.variables),
-                optimizer=size_of(model.optimizer.variables),
-                batch=size_of(self._jax.tree.leaves(batch)),
-                dataset=size_of(self._keras.tree.flatten(self._given_arrays())),
+                optimizer=size_of(getattr(model.optimizer, "variables", ())),
+                working=work.size + held,
+                batch=batch,
+                dataset=dataset,
+                more=work.more,
+                less=work.less,
+                compiled=True,
             )
-            if known.batch > (LARGEST_BATCH_BYTES if most is None else most):
-                return known._replace(working=BATCHES_HELD * known.batch)
-            lowered = self._lower(batch)
-            plan = self._plan(lowered, variant.options)
-            # The new state is written over the old, which is donated. XLA calls that an alias.
-            results = plan.output_size_in_bytes - plan.alias_size_in_bytes
-            working = plan.temp_size_in_bytes + results + plan.generated_code_size_in_bytes
-            working += BATCHES_HELD * known.batch + size_of(model.metrics_variables)
-            return known._replace(working=working, convolves=_convolves(lowered), compiled=True)
 
-    def _given_arrays(self) -> list[Any]:
-        layouts = () if self._data.batched else self._keras.tree.flatten(self._data[:3])
-        return [layout for layout in layouts if layout and layout.shape[0] is not None]
+    def stacked_steps(self) -> int:
+        """How many batches travel as one."""
+        return 1
 
-    def _batch(self, data: Data, leading: tuple[int, ...]) -> Any:
-        def abstract(layout: Any) -> Any:
-            if layout is None:
-                return None
-            dtype = self._jax.dtypes.canonicalize_dtype(layout.dtype)
-            return self._jax.ShapeDtypeStruct((*leading, *layout.shape[1:]), dtype)
+    def outputs_of(self, inputs: Any) -> Any:
+        return importlib.import_module("keras.src.backend").compute_output_spec(self.model, inputs)
 
-        parts = self._keras.tree.map_structure(abstract, data[:3])
-        return self._keras.utils.pack_x_y_sample_weight(*parts)
-
-    def _build(self, batch_size: int) -> Data:
-        """Builds what fit() would, inside a trace, where a new variable gets a shape and no memory.
-
-        Returns the data with its targets.
-        """
-        model, data = self._model, self._data
-
-        def build() -> None:
-            nonlocal data
-            for variable in (*variables_of(model), *model.metrics_variables):
-                # After a fit() that ran out of memory, the real values are gone.
-                variable._value = self._jax.numpy.zeros(variable.shape, variable.dtype)
-            if data.y is None and model.loss is not None:
-                inputs = self._keras.tree.map_structure(
-                    lambda x: x and self._keras.KerasTensor((batch_size, *x.shape[1:]), x.dtype),
-                    data.x,
-                )
-                backend = importlib.import_module("keras.src.backend")
-                outputs = backend.compute_output_spec(model, inputs)
-                data = data._replace(y=targets_for(model, outputs))
-            model._symbolic_build(data_batch=self._batch(data, (batch_size,)))
-
-        self._jax.eval_shape(build)
-        return data
-
-    def _stacked_steps(self) -> tuple[int, ...]:
-        """Newer Keras sends the batches of one execution as one array. Older Keras loops."""
-        adapters = importlib.import_module("keras.src.trainers.data_adapters.data_adapter")
-        stacks = (
-            "super_batch" in inspect.signature(adapters.DataAdapter.get_jax_iterator).parameters
+    def _targets(self, batch_size: int) -> Any:
+        inputs = self.keras.tree.map_structure(
+            lambda x: x and self.keras.KerasTensor(x.shape, x.dtype),
+            resized(self.data.x, batch_size),
         )
-        steps = self._model.steps_per_execution
-        return (steps,) if stacks and steps > 1 else ()
+        return resized(targets_for(self.model, self.outputs_of(inputs)), None)
 
-    def _lower(self, batch: Any) -> Any:
-        model = self._model
-        groups = {
-            "trainable": model.trainable_variables,
-            "non_trainable": model.non_trainable_variables,
-            "optimizer": model.optimizer.variables,
-            "metrics": model.metrics_variables,
-        }
-        abstract = self._jax.ShapeDtypeStruct
-        state = tuple([abstract(v.shape, v.dtype) for v in group] for group in groups.values())
-        here = self._jax.sharding.SingleDeviceSharding(self._device)
-        for name, group in groups.items():  # older Keras's fit() notes these for its step
-            vars(model)[f"_{name}_variable_shardings"] = [here] * len(group)
-        # JAX keeps traces by function, so a new one shares none with the user's own fit().
-        vars(model)["train_step"] = functools.partial(model.train_step)
-        model.make_train_function(force=True)
-
-        def train(state: Any, batch: Any) -> Any:
-            return model.train_function(state, iter([batch]))
-
-        return self._jax.jit(train, donate_argnums=0).lower(state, batch)
-
-    def _plan(self, lowered: Any, options: Mapping[str, Any]) -> Any:
-        if self._device.platform == "gpu":  # autotuning tries kernels on buffers of the real size
-            options = {**options, "xla_gpu_autotune_level": 0}
-        with _native_log_hidden():
-            plan = lowered.compile(compiler_options=options or None).memory_analysis()
-        if plan is None:
-            raise CannotTellError("This device's compiler does not say how much memory it needs.")
-        return plan
-
-
-def _convolves(lowered: Any) -> bool:
-    return "stablehlo.convolution" in lowered.as_text()
+    def _dataset(self) -> int:
+        """The copies that fit() makes of the arrays that were given."""
+        layouts = () if self.data.batched else self.keras.tree.flatten(self.data[:3])
+        whole = [layout for layout in layouts if layout and layout.shape[0] is not None]
+        converted = () if self.on_gpu else [layout for layout in whole if layout.converted]
+        return size_of(converted) + (size_of(whole) if self.keeps_dataset else 0)
 
 
 @contextlib.contextmanager

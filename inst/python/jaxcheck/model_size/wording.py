@@ -19,7 +19,7 @@ _MARKS = {True: "ok", False: "error", None: "warning"}
 _LIMITS = {
     "fraction": "JAX's share of the {name}",
     "card": "what the {name} can give this session now",
-    "whole-card": "all of the {name}",
+    "share": "the backend's share of the {name}",
     "ram": "the RAM that is available now",
     "cgroup": "the RAM that this container or job may still take",
 }
@@ -32,6 +32,11 @@ def amount(size: int) -> str:
 
 
 def too_close(footprint: Footprint, room: Room) -> str:
+    if not footprint.compiled:
+        return "The batch alone would nearly fill the memory."
+    if footprint.total > room.limit:
+        over, error = amount(footprint.total - room.limit), amount(footprint.less)
+        return f"It is too close to call: it is {over} over, but could need {error} less."
     margin = room.margin(footprint)
     risk = f"what the figure leaves out could take {amount(margin)}"
     if room.pool and room.growing_from is None and 2 * room.doubt > margin:

@@ -141,7 +141,7 @@ class WorkTooLarge(RanOut, id="work-too-large", at=At.MEMORY):
     title = "The work is too large for this GPU's memory"
     meaning = """The weights, the optimizer's state and one batch's intermediate results must all
     fit in the GPU's memory at once."""
-    advice = """Halve the batch size until it fits; on JAX, check_model() finds the largest. If a
+    advice = """Halve the batch size until it fits; check_model() finds the largest. If a
     batch of one does not fit, use mixed precision, smaller inputs or a smaller model."""
     limit = Limit.CARD
     check = SEE_SMI._replace(reading="It is, unless other processes hold much of the memory.")
