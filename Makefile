@@ -14,7 +14,7 @@ run:
 test: $(if $(ONLY),$(if $(wildcard tests/testthat/test-$(firstword $(ONLY))*),test-r,test-python),test-python test-r)
 
 # What needs no wheels, R or root.
-FAST := $(addprefix tests/python/,judge logs render reports scripts/test_reading.py envs/test_recipes.py fixes/test_builds_off_pypi.py)
+FAST := $(addprefix tests/python/,judge logs render reports scripts/test_reading.py envs/test_recipes.py envs/test_several_backends.py fixes/test_builds_off_pypi.py)
 test-fast:
 	@tools/setup fast
 	JAXCHECK_FAST=1 $(TOOLS)/python -m pytest -q -n 2 $(or $(ONLY),$(FAST))

@@ -28,6 +28,16 @@ check_backend <- function(value, also = NULL) {
   check_choice(value, "backend", c("auto", backend_names, also))
 }
 
+# For a build, in order of priority.
+check_backends <- function(values) {
+  given <- if (is.character(values) && !anyNA(values)) unlist(strsplit(values, ",", fixed = TRUE))
+  named <- lapply(if (length(given)) given else NA, check_backend, "all")
+  if (length(named) > 1 && "auto" %in% named) {
+    stop_usage('`backend = "auto"` cannot be one of several, so name each one.')
+  }
+  unique(unlist(lapply(named, function(name) if (name == "all") backend_names else name)))
+}
+
 check_text <- function(value, name) {
   if (is.null(value)) {
     return(NULL)

@@ -31,3 +31,9 @@ def as_only_index(folder):
     config = folder / "uv.toml"
     config.write_text(f'no-index = true\nfind-links = ["{folder}"]\n')
     return {"UV_CONFIG_FILE": str(config), "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(folder)}
+
+
+def add_torch(folder, version, more=(), **keywords):
+    """Its build for the CPU."""
+    files = {"torch/version.py": f"__version__ = '{version}'\ncuda = None\n", **dict(more)}
+    add_wheel(folder, "torch", version, more=files, **keywords)

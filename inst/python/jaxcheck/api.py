@@ -162,6 +162,15 @@ def checked(options: Options) -> Options:
     return options._replace(expect=expect, target_gpu=gpu, target_driver=driver, backend=backend)
 
 
+def checked_backends(given: Sequence[str]) -> list[str]:
+    """For a build, which takes lists of them, in order of priority."""
+    words = [word for text in given for word in text.replace(",", " ").split() or [text]]
+    names = [checked(Options(backend=word)).backend for word in words]
+    if "auto" in names and names[1:]:
+        raise UsageError("backend auto cannot be part of a list, so name each one")
+    return [*dict.fromkeys(one for n in names for one in (BACKENDS if n == "all" else [n]))]
+
+
 def joined(targets: object) -> str | None:
     if isinstance(targets, (list, tuple)):
         return ";".join(map(str, targets))

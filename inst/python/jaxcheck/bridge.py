@@ -98,9 +98,12 @@ def _diagnose(request: dict[str, Any]) -> dict[str, Any]:
         subject = with_conflict(subject, question["uv"], question["env"])
     if parts := request.get("unchosen"):
         subject = subject._replace(unchosen=_subject({**request, **parts}).session)
+    return _answer(examine(subject, options, _tell, _alternatives(request)), subject)
+
+
+def _alternatives(request: dict[str, Any]) -> dict[str, Subject]:
     others = request.get("alternatives") or {}
-    alternatives = {name: _subject({**request, **parts}) for name, parts in others.items()}
-    return _answer(examine(subject, options, _tell, alternatives), subject)
+    return {name: _subject({**request, **parts}) for name, parts in others.items()}
 
 
 def _device(request: dict[str, Any]) -> dict[str, Any]:
@@ -252,8 +255,8 @@ def _build(request: dict[str, Any]) -> dict[str, Any]:
     from jaxcheck.envs.building import Wish, build
 
     subject, options = _subject(request), checked(decode(Options, request["options"]))
-    wish = Wish(**request["wish"])
-    built = build(wish, subject, options, examine, _dialogue(request, subject))
+    wish, dialogue = Wish(**request["wish"]), _dialogue(request, subject)
+    built = build(wish, subject, options, examine, dialogue, _alternatives(request))
     if built is None:
         return {}
     return {**_answer(built.report, subject), "python": built.python, "used": built.is_default}

@@ -12,7 +12,7 @@ import pytest
 from interrupting import until_tidy
 from jaxcheck.envs.tested import tested_version as version_tested
 from staging import LAUNCH, cached, cpu_python, eventually, need, site_of, write
-from wheelhouse import add_jax, add_wheel, as_only_index
+from wheelhouse import add_jax, add_torch, add_wheel, as_only_index
 
 SMALL = ("--no-keras", "--expect", "cpu")
 YES = ("build", "new/env", *SMALL, "--yes")
@@ -82,6 +82,67 @@ def test_the_fallback_takes_every_package_back_and_not_only_the_framework(builde
         f"numpy=={version_tested('numpy')}"
         in (builder.cwd / "new/env/jaxcheck-lock.txt").read_text()
     )
+
+
+def backends_in(folder):
+    lines = (folder / "jaxcheck-lock.txt").read_text().splitlines()
+    return [line.split()[-1] for line in lines if line.startswith("# Backend: ")]
+
+
+def test_each_backend_is_checked_and_its_pin_builds_them_all_again(builder, wheels):
+    add_torch(wheels, "2.10.0")
+    add_wheel(wheels, "extra", "1.0")
+    done = build(builder, "--quick", "--backend", "torch", "--backend", "jax", "--with", "extra")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "\nPyTorch should run on the CPU" in done.stdout
+    assert "\nJAX should run on the CPU" in done.stdout
+    assert builder.jaxcheck("pin", "--python", "new/env", "--quick", *SMALL).returncode == 0
+    again = builder.jaxcheck("build", "again", "--pin", ".", "--quick", "--yes", *builder.options)
+    assert again.returncode == 0 and "Checking JAX" in again.stdout, again.stdout + again.stderr
+    assert backends_in(builder.cwd / "again") == ["torch", "jax"]
+    assert "# With: extra\n" in (builder.cwd / "again/jaxcheck-lock.txt").read_text()
+    more = builder.jaxcheck("build", "more", "--pin", ".", "--backend", "all", "--yes")
+    assert more.returncode == 2 and "holds no tensorflow" in more.stderr
+
+
+def test_a_later_backend_that_fails_its_check_brings_the_tested_releases(builder, wheels):
+    add_torch(wheels, "2.10.0")
+    add_wheel(wheels, "jax", "99.0")  # it has no jaxlib
+    done = build(builder, "--quick", "--backend", "torch,jax")
+    assert done.returncode == 0 and "fails its check" in done.stdout, done.stdout + done.stderr
+    assert "jax==0.10.2" in (builder.cwd / "new/env/jaxcheck-lock.txt").read_text()
+
+
+def test_a_later_backend_that_the_machine_stops_is_no_success(builder, wheels):
+    add_torch(wheels, "2.10.0")
+    done = build(builder, "--quick", "--backend", "torch,jax", env={"JAX_PLATFORMS": "nonsense"})
+    assert done.returncode == 1 and "jax-platforms-invalid" in done.stdout
+    assert "Built and checked" not in done.stdout
+
+
+def test_two_cudnns_are_refused_before_anything_is_made(builder, wheels):
+    for name, version, major in (("tensorflow", "2.22.0", 12), ("torch", "2.11.0", 13)):
+        add_wheel(wheels, name, version, requires=[f"nvidia-cudnn-cu{major}"])
+        add_wheel(wheels, f"nvidia-cudnn-cu{major}", "9.20")
+    rtx_50 = ("--backend", "all", "--target-gpu", "12.0", "--no-keras", *builder.options)
+    dry = builder.jaxcheck("build", "env", *rtx_50, "--dry-run")
+    assert "PyTorch for the CPU, as" in dry.stdout.splitlines()[0]
+    done = builder.jaxcheck("build", "env", *rtx_50, "--yes")
+    assert done.returncode == 1 and "overwrite" in done.stderr, done.stdout + done.stderr
+    assert list(builder.cwd.iterdir()) == []
+
+
+def test_once_its_python_is_gone_the_printed_command_builds_it_again(builder, wheels):
+    add_torch(wheels, "2.10.0")
+    add_wheel(wheels, "extra", "1.0")
+    assert build(builder, "--quick", "--backend", "torch,jax", "--with", "extra").returncode == 0
+    (builder.cwd / "new/env/bin/python").unlink()
+    report = builder.diagnose("new/env/bin/python", "--expect", "cpu")
+    _, *words = report["findings"][0]["fixes"][0]["command"].split()
+    done = builder.jaxcheck(*words, "--no-keras", "--quick", "--yes", *builder.options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    (again,) = builder.home.glob(".virtualenvs/*")
+    assert backends_in(again) == ["torch", "jax"] and (site_of(again) / "extra").exists()
 
 
 @pytest.mark.parametrize("existed", [False, True])

@@ -72,10 +72,21 @@ def test_a_date_that_is_too_early_is_lifted(resolver_for):
     assert search(asked, resolver_for(LINUX), datetime.date.today()).new_date == ""
 
 
+@pytest.mark.parametrize("capability", ["6.1", "8.6", "12.0"])
+@pytest.mark.parametrize("backends", [("jax", "tensorflow"), ("jax", "torch"), BACKENDS])
+def test_the_backends_that_share_cuda_have_a_solution_with_one_cudnn(
+    resolver_for, capability, backends
+):
+    case = case_of(m.machine(m.NO_PYTHON, m.gpu(capability=capability)))
+    sharing = [name for name in backends if name not in recipes(case, (), backends)[0].without_cuda]
+    pins = resolver_for(LINUX)(Question(recipes(case, (), sharing)[0].requirements, "3.12"))
+    assert pins and sum(name.startswith("nvidia-cudnn") for name in pins) == 1
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("platform", HOSTS)
 def test_a_build_has_a_solution_on_every_system(resolver_for, platform, backend):
     case = case_of(m.machine(m.NO_PYTHON, m.NO_GPU, m.facts(backend=backend, host=HOSTS[platform])))
     recipe = next(recipe for recipe in recipes(case) if not recipe.has_own_index)
-    pins = resolver_for(platform)(Question(recipe.requirements, python_versions(case)[0]))
+    pins = resolver_for(platform)(Question(recipe.requirements, python_versions(case, recipe)[0]))
     assert pins and backend in "".join(pins)

@@ -11,6 +11,7 @@ import snapshots as m
 from jaxcheck.cuda.chooser import best_major, install_build
 from jaxcheck.fixes.commands import spell
 from jaxcheck.frameworks.table import case_of
+from jaxcheck.model.backends import LABELS
 from staging import cached, need
 
 pytestmark = pytest.mark.cuda
@@ -41,6 +42,23 @@ def test_an_old_machine_gets_a_jax_that_starts_on_its_gpu(builder, machine, pin)
     assert done.returncode == 0, done.stdout + done.stderr
     assert pin in (builder.cwd / "env/jaxcheck-lock.txt").read_text()
     assert builder.real_device(builder.cwd / "env/bin/python") == "gpu"
+
+
+def test_jax_and_tensorflow_both_start_on_the_gpu_from_one_environment(builder):
+    builder.gpu = ()  # on which JAX alone would get a newer CUDA than TensorFlow has
+    # The Python and the release of a cached environment, whose wheels uv then links.
+    shared = ("--python", cached("envs/tensorflow/bin/python"), "--with", "tensorflow==2.22.0")
+    done = builder.jaxcheck("build", "env", "--backend=jax,tensorflow", *shared, "--quick", "--yes")
+    assert done.returncode == 0, done.stdout + done.stderr
+    lock = (builder.cwd / "env/jaxcheck-lock.txt").read_text()
+    assert lock.count("nvidia-cudnn-") == 1 and "tensorflow-cpu" not in lock
+    assert "reticulate may warn that tensorflow-cpu" in done.stdout
+    python = builder.cwd / "env/bin/python"
+    for backend in ("jax", "tensorflow"):
+        assert f"{LABELS[backend]} should run on the GPU" in done.stdout
+        assert builder.real_device(python, backend=backend) == "gpu"
+        report = builder.diagnose(python, "--backend", backend, "--no-trials")
+        assert report.serious == ["compute-wrong-values"]  # the simulated driver runs no kernel
 
 
 def test_where_no_build_runs_it_says_so(builder):

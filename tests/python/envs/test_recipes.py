@@ -46,7 +46,8 @@ def test_driver_470_gets_cuda_11_or_the_truth():
     majors = {name: {r.major for r in recipes(case(name, DRIVER_470))} for name in BACKENDS}
     assert majors == {"jax": {11}, "torch": {11}, "tensorflow": set()}
     assert "from 470.256.02 to 525" in "".join(for_the_administrator(case("jax", DRIVER_470)))
-    assert "3.13" not in python_versions(case("jax", DRIVER_470))
+    old = case("jax", DRIVER_470)
+    assert "3.13" not in python_versions(old, recipes(old)[0])
 
 
 def test_a_newer_driver_is_not_asked_for_where_the_gpu_is_too_old_for_it():
@@ -55,7 +56,7 @@ def test_a_newer_driver_is_not_asked_for_where_the_gpu_is_too_old_for_it():
 
 def test_an_old_reticulate_gets_a_python_and_a_numpy_that_it_can_use():
     old = case("jax", m.session(reticulate="1.28"))
-    assert python_versions(old) == ("3.11", "3.10")
+    assert python_versions(old, recipes(old)[0]) == ("3.11", "3.10")
     assert "numpy<2" in recipes(old)[0].requirements
 
 

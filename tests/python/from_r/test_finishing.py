@@ -6,9 +6,10 @@ import subprocess
 
 import pytest
 
-from r_user import r_command
+from jaxcheck.r.tables import KERAS3_NEEDS
+from r_user import has_managed_environments, r_command
 from staging import cached, cpu_python, write
-from wheelhouse import add_jax, add_wheel, as_only_index
+from wheelhouse import add_jax, add_torch, add_wheel, as_only_index
 
 STARTS = 'cat("\\nuses", reticulate::py_config()$python)'
 
@@ -90,6 +91,32 @@ def test_a_dry_run_returns_its_lines(builder):
         and builder.run("sh", "-e", "build.sh").returncode == 0
     )
     assert (builder.cwd / "env/bin/python").exists() and "RETICULATE_PYTHON=" in done.stdout
+
+
+def test_each_backend_is_checked_after_its_own_opening_lines(builder, tmp_path):
+    add_torch(tmp_path / "wheels", "2.10.0")
+    for name in ("keras", "tensorflow-cpu", *KERAS3_NEEDS):
+        add_wheel(tmp_path / "wheels", name, "3.15.0")
+    builder.with_keras3()
+    call = build(more=', backend = c("torch", "jax"), ask = FALSE').replace("keras = FALSE, ", "")
+    each = "for (one in c(list(report), report$others))"
+    done = builder.r(call, f'{each} cat(one$backend, one$snapshot$session$opening[[2]], "")')
+    assert done.stdout.endswith('torch use_backend("torch") jax use_backend("jax") '), done.stderr
+
+
+def test_what_py_require_adds_is_locked_and_comes_along_to_a_new_build(builder, tmp_path):
+    if not has_managed_environments():
+        pytest.skip("this reticulate has no py_require()")
+    add_wheel(tmp_path / "wheels", "keras-tuner", "1.4")
+    builder.r(build(more=", ask = FALSE, renviron = TRUE"))
+    builder.env["PATH"] += f":{cached('tools/bin')}"
+    report = 'jaxcheck::diagnose(quick = TRUE, expect = "cpu", keras = FALSE)'
+    fix = f"jaxcheck::apply_fixes({report}, install = TRUE, ask = FALSE)"
+    done = builder.r('reticulate::py_require("keras-tuner")', fix)
+    lock = (builder.cwd / "env/jaxcheck-lock.txt").read_text()
+    assert "\nkeras-tuner==1.4" in lock, done.stdout + done.stderr
+    (builder.cwd / "env/bin/python").unlink()
+    assert 'with = "keras-tuner"' in builder.r(report).stdout
 
 
 def test_a_package_fix_runs_only_with_install(builder, tmp_path):

@@ -4,6 +4,7 @@ import pytest
 
 import snapshots as m
 from faults import FAULTS, FRACTION
+from jaxcheck.fixes.commands import spell
 from jaxcheck.judge.judging import judge
 from jaxcheck.model.snapshot import Origin
 from screens import OPENING, report_of
@@ -65,6 +66,9 @@ def test_a_variable_set_in_the_session_may_come_from_a_script():
 
 def test_an_environment_that_jaxcheck_built_gets_what_py_require_names():
     wanted = m.session(own_requirements=("keras-tuner",))
-    (finding,) = judge(m.machine(wanted, m.python(built_by_jaxcheck=True))).findings
+    machine = m.machine(wanted, m.python(built_by_jaxcheck=True))
+    (finding,) = judge(machine).findings
     assert finding.fixes[0].actions[0].values == ("keras-tuner",)
-    assert "install = TRUE" in finding.fixes[0].summary
+    command = spell(finding.fixes[0], machine).command
+    assert command.startswith('reticulate::py_require("keras-tuner")')
+    assert command.endswith("jaxcheck::apply_fixes(report, install = TRUE)")

@@ -46,6 +46,11 @@ def test_a_build_and_a_fix_both_take_it_up(rows, backend, wanted):
     assert wanted in command(empty)
 
 
+def test_several_backends_take_it_up_together(rows):
+    best = recipes(case_of(m.machine(m.NO_JAX, NEW_DRIVER)), (), ("tensorflow", "torch"))[0]
+    assert (best.major, best.without_cuda) == (14, ())
+
+
 @pytest.mark.parametrize("lacking", [m.both(), m.both(NEW_DRIVER, m.gpu(capability="7.5"))])
 def test_an_older_driver_or_gpu_gets_the_cuda_before(rows, lacking):
     assert "jax[cuda13]==0.10.2" in command(m.CPU_ONLY, lacking)

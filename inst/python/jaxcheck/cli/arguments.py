@@ -13,6 +13,10 @@ CLEAN, FINDINGS, MISUSE, INTERRUPTED = 0, 1, 2, 130
 COMMANDS = ("diagnose", "build", "fix", "pin", "explain", "compare")
 _CHECKED = "the interpreter or environment to check (default: this one)"
 _BASE = "the interpreter to make it from (default: the best that is here, or that uv can get)"
+_BACKEND = """the framework to check (default: the one that Keras has been given, else the one that
+is installed, JAX first)"""
+_BACKENDS = """what to build it for; may be a list, or repeated, and the first has priority for the
+GPU (default: the one that Keras has been given, else JAX)"""
 _EPILOG = """\
 other commands:
   jaxcheck build FOLDER    make a Python environment for this GPU, and check it
@@ -44,7 +48,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     elif command == "compare":
         parser.add_argument("reports", nargs="+", metavar="REPORT|FOLDER")
     else:
-        _add_diagnosis_options(parser, _BASE if command == "build" else _CHECKED)
+        _add_diagnosis_options(parser, command == "build")
     add = parser.add_argument
     parser.set_defaults(run=False)
     if command in ("diagnose", "pin"):
@@ -99,16 +103,16 @@ def _add_build_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_diagnosis_options(parser: argparse.ArgumentParser, about_python: str) -> None:
+def _add_diagnosis_options(parser: argparse.ArgumentParser, builds: bool) -> None:
     add = parser.add_argument
     add("--script", metavar="FILE", help="answer for this .py, .ipynb, .R, .Rmd or .qmd file")
-    add("--python", metavar="PATH", help=about_python)
+    add("--python", metavar="PATH", help=_BASE if builds else _CHECKED)
     add(
         "--backend",
-        default="auto",
+        action="append" if builds else "store",
+        default=None if builds else "auto",
         metavar="auto|jax|tensorflow|torch|all",
-        help="the framework to check (default: the one that Keras has been given, else the one "
-        "that is installed, JAX first)",
+        help=_BACKENDS if builds else _BACKEND,
     )
     add("--quick", action="store_true", help="read files only; run no framework and no CUDA")
     add(

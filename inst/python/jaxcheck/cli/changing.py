@@ -24,10 +24,8 @@ from . import terminal
 
 
 def build(given: argparse.Namespace, subject: Subject, options: Options) -> str:
-    extras = tuple(given.extras)
-    wish = building.Wish(
-        given.folder, given.python, extras, given.dry_run, given.renviron, given.pin
-    )
+    rest = given.dry_run, given.renviron, given.pin, given.other_backends
+    wish = building.Wish(given.folder, given.python, tuple(given.extras), *rest)
     with _dialogue(given, subject) as dialogue:
         built = building.build(wish, subject, options, examine, dialogue)
     return built.report.status if built else "ok" if given.dry_run else "error"

@@ -12,6 +12,7 @@ from jaxcheck.api import (
     Report,
     about_script,
     checked,
+    checked_backends,
     compare_reports,
     examine,
     explain_log,
@@ -34,6 +35,8 @@ def run(given: argparse.Namespace) -> int:
     exit_on_signals()
     if given.command == "compare":
         return _compare(given)
+    if given.command == "build":
+        given.backend, *given.other_backends = checked_backends(given.backend or ["auto"])
     in_r = _is_about_r(given)
     if given.command == "fix" and in_r:
         return _exit_status([_from_r(given).status], given.error_on)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, Optional
 
+from jaxcheck.frameworks.table import case_of
 from jaxcheck.model import codec
 from jaxcheck.model.drift import Difference, Drift, Part
 from jaxcheck.model.kinds import Device, Setter
@@ -39,6 +40,9 @@ class Pin(NamedTuple):
     driver: Optional[str] = None
     gpus: tuple[str, ...] = ()
     variables: dict[str, str] = {}
+    backends: tuple[str, ...] = ()  # where `build` made the environment for several
+    without_cuda: tuple[str, ...] = ()  # those of them that it gave a build for the CPU
+    extras: tuple[str, ...] = ()  # what the user had it add
 
 
 class UnusablePinError(Exception):
@@ -67,7 +71,7 @@ def read_pin(path: str) -> Pin:
         NAME: pin.packages,
         _VERSION: (pin.python, *pin.packages.values(), *pin.r_packages.values(), pin.driver or "0"),
         r"[\w.]{1,60}": (*pin.r_packages, *pin.variables, pin.backend),
-        _TEXT: (pin.system, *pin.gpus, *pin.variables.values()),
+        _TEXT: (pin.system, *pin.gpus, *pin.extras, *pin.variables.values()),
     }
     if not all(re.fullmatch(shape, text) for shape in expected for text in expected[shape]):
         raise UnusablePinError("is damaged: it holds something other than names and versions")
@@ -86,6 +90,8 @@ def pin_of(snapshot: Snapshot, device: Device = Device.UNKNOWN) -> Pin:
     in_r.update(session.r_packages if session else {})
     smi = driver.smi if driver else None
     settings = (v for v in snapshot.variables if is_understood(v.name) and _is_the_users(v))
+    built_for = tuple(b for b in python.built_for if b in python.modules) if python else ()
+    built_for = built_for if built_for[1:] else ()
     return Pin(
         SCHEMA,
         system_of(snapshot),
@@ -101,6 +107,9 @@ def pin_of(snapshot: Snapshot, device: Device = Device.UNKNOWN) -> Pin:
         driver=(smi.version if smi else None) or (driver.module_version if driver else None),
         gpus=tuple(sorted({gpu.name for gpu in (smi.gpus if smi else ())})),
         variables={v.name: _shareable(v.value) for v in sorted(settings)},
+        backends=built_for,
+        extras=python.built_with if python else (),
+        without_cuda=tuple(b for b in built_for if not case_of(snapshot, b).build),
     )
 
 

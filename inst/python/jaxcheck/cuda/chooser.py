@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from jaxcheck.model.backends import LABELS
 from jaxcheck.model.fix import Action, Do, Fix
@@ -61,6 +61,30 @@ def majors_that_run(case: Case) -> list[int]:
     return [*newer, *current[-1:]] or fitting
 
 
+def sharing_one_cuda(cases: Iterable[Case]) -> tuple[list[Case], list[int]]:
+    """Those that one environment can give CUDA, the earlier ones first, and the majors for that.
+
+    It can hold only one major, since their packages of cuDNN write the same files.
+    """
+    sharing: list[Case] = []
+    majors: list[int] = []
+    for case in cases:
+        own = majors_that_run(case)
+        common = [m for m in majors or own if m in own and not clashing(case, sharing, m)]
+        if common:
+            sharing, majors = [*sharing, case], common
+    return sharing, majors
+
+
+def clashing(case: Case, others: Iterable[Case], major: int) -> list[Case]:
+    return [
+        other
+        for other in others
+        if other.backend in offer_for(case, major).clashes
+        or case.backend in offer_for(other, major).clashes
+    ]
+
+
 def best_major(case: Case) -> int:
     """Of the current ones, even if none of them runs here."""
     return max(next(iter(majors_that_run(case)), 0), CURRENT_FROM)
@@ -84,7 +108,7 @@ def major_to_install(case: Case) -> int | None:
     return installed if installed >= CURRENT_FROM else best_major(case)
 
 
-def requirements(case: Case, offer: Offer) -> tuple[str, ...]:
+def requirements(case: Case, offer: Offer, sharing: Sequence[Case] = ()) -> tuple[str, ...]:
     """An installer's arguments. They keep the installed release where that can do the job."""
     framework, version = case.framework, case.version
     name, pin = re.split("(?=[<>=!]|$)", offer.requirement.format(offer.cuda), maxsplit=1)
@@ -98,8 +122,9 @@ def requirements(case: Case, offer: Offer) -> tuple[str, ...]:
         pin = f"=={version}"
     index = [f"--extra-index-url={offer.own_index}"] if offer.own_index else []
     # With one CUDA to a release, that pins its own cuDNN.
-    is_free = framework.keeps_release and offer.cuda == CURRENT_FROM
-    cudnn = [CUDNN_BEFORE_TURING] if is_free and before_turing(case) else []
+    is_free = all(one.framework.keeps_release for one in (case, *sharing))
+    is_held = is_free and offer.cuda == CURRENT_FROM and before_turing(case)
+    cudnn = [CUDNN_BEFORE_TURING] if is_held else []
     return (name + pin, *index, *offer.beside, *followers, *cudnn)
 
 
@@ -128,8 +153,8 @@ def install_build(case: Case, summary: str, major: int | None) -> Fix:
         return package_fix(case, summary, Action(Do.CONDA, values=(*others, *specs)))
     offer = offer_for(case, major)
     actions = [Action(Do.INSTALL, values=requirements(case, offer))]
-    if clashing := tuple(framework.in_the_way(case, major)):
-        actions.insert(0, Action(Do.UNINSTALL, values=clashing))
+    if in_the_way := tuple(framework.in_the_way(case, major)):
+        actions.insert(0, Action(Do.UNINSTALL, values=in_the_way))
     return framework.instead(case, offer) or package_fix(case, summary, *actions)
 
 

@@ -39,6 +39,7 @@ class Offer(NamedTuple):
     own_index: str | None = None  # where PyPI has another build under that name
     beside: tuple[str, ...] = ()  # what it needs and does not ask for
     only_new: bool = False  # for a new environment, never for a repair
+    clashes: tuple[str, ...] = ()  # backends that pin other NVIDIA packages, for the same CUDA
 
 
 class Framework(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from jaxcheck.model.fix import Action, Do, Fix
 from jaxcheck.model.requirements import Requirement, parse
 from jaxcheck.model.versions import older
-from jaxcheck.records.remedies import package_fix
+from jaxcheck.records.remedies import build_for_all, package_fix
 from jaxcheck.records.wording import listed
 
 from .case import Case
@@ -58,10 +58,7 @@ def upgrade_wheels(case: Case, *requirements: str) -> tuple[Fix, ...]:
         for requirement in requirements
     )
     fix = package_fix(case, "Upgrade what is too old.", Action(Do.INSTALL, values=requirements))
-    apart = Fix(
-        f"The package that pins it may object. If so, give {case.label} an environment of its own."
-    )
-    return (fix, apart) if held else (fix,)
+    return (fix, build_for_all(case)) if held else (fix,)
 
 
 def conda_bounds(case: Case, major: int) -> tuple[str, ...]:

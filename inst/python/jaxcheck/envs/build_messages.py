@@ -8,6 +8,8 @@ from collections.abc import Sequence
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.fixes.installers import Command
+from jaxcheck.frameworks.table import case_of
+from jaxcheck.model.backends import KERAS_DEFAULT
 from jaxcheck.model.errors import UsageError
 from jaxcheck.model.kinds import Status
 from jaxcheck.model.opening import Opening
@@ -15,6 +17,7 @@ from jaxcheck.model.quoting import printable, r_string
 from jaxcheck.model.report import Report
 from jaxcheck.model.shells import dialect
 from jaxcheck.model.subject import Subject
+from jaxcheck.records.wording import listed
 from jaxcheck.system.files import programs
 
 from .dialogue import Dialogue
@@ -52,8 +55,8 @@ def size(count: int) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{max(count / 1e6, 1):.0f} MB"
 
 
-def versions(case: Case, plan: Plan) -> str:
-    names = (case.backend, *(["keras"] if "keras" in plan.pins else []))
+def versions(plan: Plan) -> str:
+    names = (*plan.recipe.backends, *(["keras"] if "keras" in plan.pins else []))
     cuda = [f"CUDA {plan.recipe.major}"] if plan.recipe.major else []
     packages = (f"{n} {plan.version(n) or plan.version(f'{n}-cpu')}".strip() for n in names)
     dated = [f"with every package as on {tested_on()}"] if plan.recipe.as_tested else []
@@ -74,7 +77,7 @@ def plan(case: Case, plan: Plan, folder: str, tool: str, most: int, dialogue: Di
     dialogue.say(
         f"A new environment: {purpose(case, plan.recipe)}.",
         f"  Folder    {folder}",
-        f"  Holds     {versions(case, plan)}; {len(plan.pins)} packages in all",
+        f"  Holds     {versions(plan)}; {len(plan.pins)} packages in all",
         f"  Python    {plan.base.path or 'one that uv downloads'}",
         f"  Download  {download}",
         *([] if plan.recipe.from_pin else [others]),
@@ -99,7 +102,7 @@ def dry_run(
 
     python, shell = python_in(commands[0][-1]), dialect(case.host.shell)
     comments = [
-        f"{purpose(case, recipe)}, on Python {base.version}.",
+        f"On Python {base.version}: {purpose(case, recipe)}.",
         *about_old_driver(case),
         "Requirements:",
         *(f"  {line}" for line in recipe.requirements),
@@ -120,15 +123,18 @@ def dry_run(
         dialogue.say_as_is(printable(line))
 
 
-def built(report: Report, folder: str, dialogue: Dialogue) -> None:
-    passed = report.status == Status.OK
-    verdict = f"Built and checked. {report.summary}" if passed else "Built. Its check is below."
-    dialogue.say(verdict, f"To build it again, see {lock_in(folder)}.")
+def built(reports: Sequence[Report], folder: str, dialogue: Dialogue) -> None:
+    passed = all(report.status == Status.OK for report in reports)
+    verdict = "Built and checked." if passed else "Built. Its check is below."
+    summaries = (report.summary for report in reports if passed or reports[1:])
+    lines = [verdict, *summaries] if reports[1:] else [" ".join((verdict, *summaries))]
+    dialogue.say(*lines, f"To build it again, see {lock_in(folder)}.")
 
 
 def how_to_use(
-    report: Report, python: str, is_default: bool, subject: Subject, dialogue: Dialogue
+    reports: Sequence[Report], python: str, is_default: bool, subject: Subject, dialogue: Dialogue
 ) -> None:
+    report, *others = reports
     say, session, keras = dialogue.say, subject.session, report.snapshot.options.keras
     for name in filter(subject.env.get, ("KERAS_PYTHON", "TENSORFLOW_PYTHON")):
         say(f"keras3 lets {name} outrank that, so unset {name}.")
@@ -143,6 +149,14 @@ def how_to_use(
         variables = {"KERAS_BACKEND": report.backend} if keras else {}
         start = dialect(report.snapshot.host.shell).line([python], variables)
         say("Or, in a shell:" if lines else "In a shell:", f"    {start}")
-    if report.status != Status.OK:
+    if keras and others:
+        names = listed((f'"{other.backend}"' for other in others), last="or")
+        say(f'For another backend, put {names} in place of "{report.backend}".')
+        if case_of(report.snapshot, KERAS_DEFAULT).build:
+            say(
+                "reticulate may warn that tensorflow-cpu is not installed. Do not install it: it "
+                "would overwrite the TensorFlow that can use the GPU."
+            )
+    for troubled in (one for one in reports if one.status != Status.OK):
         say("")
-        dialogue.show(report)
+        dialogue.show(troubled)

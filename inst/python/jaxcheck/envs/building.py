@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from jaxcheck.collect.machine import collect
@@ -13,11 +13,13 @@ from jaxcheck.collect.pin import Pin
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.common.systems import CpuNoAvx, MacosRosetta, MuslNoWheels
 from jaxcheck.frameworks.table import case_of
-from jaxcheck.model.backends import BACKENDS
+from jaxcheck.model.backends import BACKENDS, LABELS
 from jaxcheck.model.errors import InstallError, UsageError
+from jaxcheck.model.kinds import Status
 from jaxcheck.model.options import Options
 from jaxcheck.model.report import Report
 from jaxcheck.model.shells import dialect
+from jaxcheck.model.snapshot import BUILT_FOR, BUILT_WITH
 from jaxcheck.model.subject import Subject
 from jaxcheck.model.versions import shorten
 from jaxcheck.records.installer_failures import DISK, NETWORK, PYTHON, Failure
@@ -33,10 +35,10 @@ from .dialogue import Diagnose, Dialogue
 from .folder import check_free
 from .for_script import for_a_new_environment, needs_of
 from .installing import Runner, installer_env
-from .pinning import as_pinned, pin_to_build, recipe_from
+from .pinning import as_pinned, others_pinned, pin_to_build, recipe_from
 from .planning import Plan, Planner, commands_for, commands_from_lock, date_for, lock_in
 from .pythons import Base, find_bases, named_base
-from .recipes import can_use_cuda, for_the_administrator, python_versions, recipes, why_none
+from .recipes import Recipe, can_use_cuda, for_the_administrator, python_versions, recipes, why_none
 from .renviron_offer import offer
 from .tools import Pip, Uv, find_uv, python_in
 from .undoing import finish_undo
@@ -51,20 +53,27 @@ class Wish(NamedTuple):
     dry_run: bool = False
     renviron: bool | None = None  # None: ask
     pin: str | None = None  # a file, whose packages it gets in place of any others
+    other_backends: Sequence[str] = ()  # after that of the options, in order of priority
 
 
 class Built(NamedTuple):
-    report: Report
+    report: Report  # on the first backend that fared worst, with the rest as its `others`
     python: str
     is_default: bool  # for R, through .Renviron
 
 
 def build(
-    wish: Wish, subject: Subject, options: Options, diagnose: Diagnose, dialogue: Dialogue
+    wish: Wish,
+    subject: Subject,
+    options: Options,
+    diagnose: Diagnose,
+    dialogue: Dialogue,
+    alternatives: Mapping[str, Subject] | None = None,
 ) -> Built | None:
-    """None after a dry run, or if the user says no."""
-    if options.backend == "all":
-        raise UsageError("an environment is built for one backend. Name it")
+    """None after a dry run, or if the user says no.
+
+    `alternatives` are the Subject as it would be with other backends, where that differs.
+    """
     if not wish.folder.strip():
         raise UsageError("the folder's name is empty")
     folder = os.path.abspath(os.path.join(subject.cwd, os.path.expanduser(wish.folder)))
@@ -72,27 +81,39 @@ def build(
     pin = None if wish.pin is None else pin_to_build(os.path.join(subject.cwd, wish.pin))
     if pin and (wish.extras or subject.script):
         raise UsageError("a pin file names every package, so it takes no others, and no script")
-    options = as_pinned(options, pin) if pin else options
+    if pin:
+        others = others_pinned(pin, options, wish.other_backends)
+        wish = wish._replace(other_backends=others, extras=pin.extras)  # for the lock's comments
+        options = as_pinned(options, pin)
     if not wish.dry_run:
         finish_undo(folder, dialogue)
         check_free(folder)
     with scratch_folder() as scratch, Children(scratch) as children:
-        return _Build(wish, subject, options, children, dialogue).run(pin, diagnose)
+        job = _Build(wish, subject, alternatives or {}, options, children, dialogue)
+        return job.run(pin, diagnose)
 
 
 class _Build:
     def __init__(
-        self, wish: Wish, subject: Subject, options: Options, children: Children, dialogue: Dialogue
+        self,
+        wish: Wish,
+        subject: Subject,
+        alternatives: Mapping[str, Subject],
+        options: Options,
+        children: Children,
+        dialogue: Dialogue,
     ) -> None:
         self.wish = wish
         self.subject = subject
+        self.alternatives = {} if subject.script else alternatives
         self.children = children
         self.dialogue = dialogue
         self.case = case_of(
             collect(subject._replace(python=None), options, children, dialogue.progress)
         )
+        self.backends = tuple(dict.fromkeys((self.case.backend, *wish.other_backends)))
         if subject.script:
-            needed = needs_of(subject.script, self.case.backend, dialogue)
+            needed = needs_of(subject.script, self.backends, dialogue)
             self.wish = wish._replace(extras=build_messages.checked_extras((*wish.extras, *needed)))
             self.subject = for_a_new_environment(subject)
         self.runner = Runner(installer_env(subject), subject.cwd, children, dialogue)
@@ -102,10 +123,14 @@ class _Build:
     def run(self, pin: Pin | None, diagnose: Diagnose) -> Built | None:
         case, wish, dialogue = self.case, self.wish, self.dialogue
         extras = (*self.tool.lacks, *wish.extras)
-        wanted = [recipe_from(pin, case, dialogue)] if pin else recipes(case, extras)
+        wanted = (
+            [recipe_from(pin, case, self.backends, dialogue)]
+            if pin
+            else recipes(case, extras, self.backends)
+        )
         if not wanted:
             raise InstallError(*self._why_no_recipe())
-        bases = self._bases((shorten(pin.python),) if pin else python_versions(case))
+        bases = self._bases((shorten(pin.python),) if pin else python_versions(case, wanted[0]))
         if wish.dry_run:
             commands = commands_for(self.tool, wanted[0], bases[0], wish.folder)
             build_messages.dry_run(
@@ -125,18 +150,20 @@ class _Build:
             return None
         with changing(wish.folder) as journal:
             every = itertools.chain([first], plans)
-            report = self._first_that_works(every, planner, diagnose, journal)
+            reports = self._first_that_works(every, planner, diagnose, journal)
             journal.keep()
         python = python_in(wish.folder)
-        build_messages.built(report, wish.folder, dialogue)
+        build_messages.built(reports, wish.folder, dialogue)
         chosen = {"RETICULATE_PYTHON": python}
         is_default = offer(chosen, "make R use it", wish.renviron, self.subject, dialogue)
-        build_messages.how_to_use(report, python, is_default, self.subject, dialogue)
-        return Built(report, python, is_default)
+        build_messages.how_to_use(reports, python, is_default, self.subject, dialogue)
+        worst = max(reports, key=lambda one: (one.status == Status.ERROR, one.status != Status.OK))
+        others = tuple(one for one in reports if one is not worst)
+        return Built(worst._replace(others=others), python, is_default)
 
     def _why_no_recipe(self) -> list[str]:
         snapshot, option = self.case.snapshot, self.dialogue.option
-        instead = [name for name in BACKENDS if recipes(case_of(snapshot._replace(backend=name)))]
+        instead = [name for name in BACKENDS if recipes(case_of(snapshot, name))]
         ways = [f"For that, pass {option('backend', name)}." for name in instead[:1]]
         cpu = option("expect", "cpu")
         verdict = " ".join((why_none(self.case, instead), *ways, f"For the CPU, pass {cpu}."))
@@ -176,16 +203,14 @@ class _Build:
 
     def _first_that_works(
         self, plans: Iterator[Plan], planner: Planner, diagnose: Diagnose, journal: Journal
-    ) -> Report:
+    ) -> list[Report]:
         say, tried = self.dialogue.say, 0
         for plan in plans:
             if tried or planner.given_up:
-                say(f"Trying another: {build_messages.versions(self.case, plan)}.")
-            outcome = self._install(plan, Copy(journal)) or diagnose(
-                *self._as_it_will_be_used(), self.dialogue.progress
-            )
-            if isinstance(outcome, Report):
-                fault = fault_of_environment(outcome)
+                say(f"Trying another: {build_messages.versions(plan)}.")
+            outcome = self._install(plan, Copy(journal)) or self._check(plan.recipe, diagnose)
+            if isinstance(outcome, list):
+                fault = fault_of_environment(outcome[-1])
                 if fault is None:
                     return outcome
                 say(f"That one fails its check: {fault.title} [{fault.id}]")
@@ -199,8 +224,8 @@ class _Build:
             elif (tried := tried + 1) == MOST_BUILDS:
                 break
             planner.tested_only = tried == MOST_BUILDS - 1  # the last try is the safest
-        if isinstance(outcome, Report):
-            self.dialogue.show(outcome)
+        if isinstance(outcome, list):
+            self.dialogue.show(outcome[-1])
         raise InstallError(
             f"No environment worked, of {max(tried, 1)} tried. {build_messages.NOTHING_LEFT}"
         )
@@ -218,27 +243,40 @@ class _Build:
             )
             shell = dialect(self.case.host.shell)
             header = ["To build this environment again:", *(f"  {shell.line(c)}" for c in again)]
+            header += [f"{BUILT_FOR}{name}" for name in self.backends]
+            header += [f"{BUILT_WITH}{line}" for line in self.wish.extras]
             with open(lock_in(folder), "x", encoding="utf-8") as lock:
                 print(*(f"# {line}" for line in header), *plan.lock_lines, sep="\n", file=lock)
             outcome = self.runner.run(install)
         if isinstance(outcome, Failure):
             return outcome
         copy.apply()
-        self.dialogue.say("Checking it.")
         return None
 
-    def _as_it_will_be_used(self) -> tuple[Subject, Options]:
-        case = self.case
-        python, session = python_in(self.wish.folder), self.subject.session
+    def _check(self, recipe: Recipe, diagnose: Diagnose) -> list[Report]:
+        """Each backend in turn, up to the first that shows a fault of the packages."""
+        reports = []
+        for name in self.backends:
+            self.dialogue.say(f"Checking {LABELS[name] if self.backends[1:] else 'it'}.")
+            case = case_of(self.case.snapshot, name)
+            options = case.options._replace(backend=name, expect=_expectation(case, recipe))
+            reports += [diagnose(self._as_it_will_be_used(name), options, self.dialogue.progress)]
+            if fault_of_environment(reports[-1]):
+                break
+        return reports
+
+    def _as_it_will_be_used(self, backend: str) -> Subject:
+        subject = self.alternatives.get(backend, self.subject)
+        python, session = python_in(self.wish.folder), subject.session
         session = session and session._replace(chosen=python, assumes=False)  # it will be told
-        subject = self.subject._replace(python=python, session=session)
-        if not (subject.session and subject.session.keras3) or subject.script:
-            subject = subject.relaunched({"KERAS_BACKEND": case.backend})
-        expect = _expectation(case)
-        return subject, case.options._replace(backend=case.backend, expect=expect)
+        subject = subject._replace(python=python, session=session)
+        if not (session and session.keras3) or subject.script:
+            subject = subject.relaunched({"KERAS_BACKEND": backend})
+        return subject
 
 
-def _expectation(case: Case) -> str:
-    """Where the system rules CUDA out, the plan has said so, and the CPU is no failure."""
-    ruled_out = case.wants_cuda and not can_use_cuda(case) and not case.host.apple_silicon
-    return "cpu" if ruled_out else case.options.expect
+def _expectation(case: Case, recipe: Recipe) -> str:
+    """Where CUDA is ruled out, the plan has said so, and the CPU is no failure."""
+    ruled_out = case.backend in recipe.without_cuda or not can_use_cuda(case)
+    is_excused = ruled_out and case.wants_cuda and not case.host.apple_silicon
+    return "cpu" if is_excused else case.options.expect

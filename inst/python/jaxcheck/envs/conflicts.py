@@ -81,7 +81,8 @@ def smallest_conflict(
     kept = list(requirements)
     for line in requirements:
         rest = [other for other in kept if other != line]
-        if rest and not line.startswith("-") and not resolves(rest):
+        has_package = any(not other.startswith("-") for other in rest)
+        if has_package and not line.startswith("-") and not resolves(rest):
             kept = rest
     return tuple(line for line in kept if not line.startswith("-"))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from importlib.machinery import PathFinder
 
 from jaxcheck.model.backends import backend_in
@@ -22,8 +23,8 @@ def _is_standard(module: str) -> bool:
     return module in sys.builtin_module_names or bool(PathFinder.find_spec(module, folders))
 
 
-def needs_of(script: Script, backend: str, dialogue: Dialogue) -> list[str]:
-    """Beside the backend, whose build is jaxcheck's to choose."""
+def needs_of(script: Script, backends: Sequence[str], dialogue: Dialogue) -> list[str]:
+    """Beside the backends, whose builds are jaxcheck's to choose."""
     if errors := script.doing(Act.ERROR):
         raise UsageError(f"the script does not parse, at {errors[0].place}: {errors[0].value}")
     modules = dict.fromkeys(n.module for n in script.doing(Act.IMPORT) if not n.optional)
@@ -38,7 +39,7 @@ def needs_of(script: Script, backend: str, dialogue: Dialogue) -> list[str]:
         dialogue.say(f"jaxcheck does not know which package has {unknown_names}. Add it: {how}")
     # Keras reads data with TensorFlow on any backend, and gets the small build for that.
     uses_keras = "keras" in modules or script.loads("keras3")
-    had = {backend, *(["tensorflow"] if uses_keras else [])}
+    had = {*backends, *(["tensorflow"] if uses_keras else [])}
     return [line for line in (*asked, *imported) if backend_in(line) not in had and line != "keras"]
 
 

@@ -7,12 +7,13 @@ import os
 import re
 import tempfile
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 
 from jaxcheck.collect.pin import NewerPinError, Pin, UnusablePinError, pin_of, read_pin, system_of
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.torch.tables import INDEX
-from jaxcheck.model.backends import BACKENDS
+from jaxcheck.model.backends import BACKENDS, backend_in
 from jaxcheck.model.codec import encode
 from jaxcheck.model.drift import PIN_FILE
 from jaxcheck.model.errors import InstallError, UsageError
@@ -91,21 +92,30 @@ def pin_to_build(path: str) -> Pin:
         pin = read_pin(os.path.join(path, PIN_FILE) if os.path.isdir(path) else path)
     except UnusablePinError as error:
         raise UsageError(f"{path} {error}") from error
-    if pin.backend not in BACKENDS:
+    if not {pin.backend, *pin.backends} <= set(BACKENDS):
         raise UsageError(f"{path} is for a backend that jaxcheck does not know")
     return pin
 
 
+def others_pinned(pin: Pin, options: Options, named: Sequence[str]) -> Sequence[str]:
+    """The backends to check after the first."""
+    held = set(map(backend_in, pin.packages))
+    if lacking := [name for name in named if name not in held]:
+        raise UsageError(f"the pin file holds no {listed(lacking, last='or')}")
+    return named or (pin.backends if options.backend == "auto" else ())
+
+
 def as_pinned(options: Options, pin: Pin) -> Options:
     """What the user has left open is checked as it was then."""
+    on_cpu = pin.device == Device.CPU and len(pin.without_cuda) == len(pin.backends)
     return options._replace(
-        backend=pin.backend if options.backend == "auto" else options.backend,
-        expect="cpu" if (options.expect, pin.device) == ("auto", Device.CPU) else options.expect,
+        backend=(*pin.backends, pin.backend)[0] if options.backend == "auto" else options.backend,
+        expect="cpu" if options.expect == "auto" and on_cpu else options.expect,
         keras=options.keras and "keras" in pin.packages,
     )
 
 
-def recipe_from(pin: Pin, case: Case, dialogue: Dialogue) -> Recipe:
+def recipe_from(pin: Pin, case: Case, backends: tuple[str, ...], dialogue: Dialogue) -> Recipe:
     here = system_of(case.snapshot)
     if pin.system != here:
         dialogue.say(f"The pin is from {pin.system}, and its packages may not exist for {here}.")
@@ -113,4 +123,5 @@ def recipe_from(pin: Pin, case: Case, dialogue: Dialogue) -> Recipe:
     # Only PyTorch's own index has such builds. Its address is never taken from the file.
     build = re.fullmatch(r".*\+(cpu|cu\d{3})", pin.packages.get("torch", ""))
     indexes = [f"--extra-index-url={INDEX}{build[1]}"] if build else []
-    return Recipe((*indexes, *_requirements(pin)), from_pin=True)
+    lines = (*indexes, *_requirements(pin))
+    return Recipe(lines, from_pin=True, backends=backends, without_cuda=pin.without_cuda)

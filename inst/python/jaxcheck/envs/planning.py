@@ -57,6 +57,7 @@ class Planner:
                 continue
             answer = self._resolve(recipe, base)
             if isinstance(answer, Resolution):
+                _refuse_two_cudas(recipe, answer)
                 if (base, answer.pins) not in seen:
                     seen.append((base, answer.pins))
                     yield Plan(recipe, base, *answer)
@@ -101,6 +102,16 @@ class Planner:
             recipe.requirements, lambda some: isinstance(self.tool.resolve(base, some), Resolution)
         )
         return [in_a_sentence(Conflict(culprits, base.version))]
+
+
+def _refuse_two_cudas(recipe: Recipe, answer: Resolution) -> None:
+    """pip passes over an index of CPU builds that it cannot reach, and takes PyPI's."""
+    twins = [name for name in answer.pins if name.startswith("nvidia-cudnn-cu")]
+    if twins[1:] and recipe.major and recipe.without_cuda and recipe.has_own_index:
+        raise InstallError(
+            f"This would install {' and '.join(twins)}, which overwrite each other. Check that "
+            "PyTorch's own index can be reached, or leave PyTorch out."
+        )
 
 
 def date_for(tool: Uv | Pip) -> str:

@@ -1,13 +1,20 @@
-"""What a new environment should hold, for this driver, GPU and backend. Nothing here does I/O."""
+"""What a new environment should hold, for this driver, GPU and backends. Nothing here does I/O."""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from jaxcheck.cuda import releases
 from jaxcheck.cuda.case import Case
-from jaxcheck.cuda.chooser import majors_that_run, offer_for, requirements
+from jaxcheck.cuda.chooser import (
+    clashing,
+    majors_that_run,
+    offer_for,
+    requirements,
+    sharing_one_cuda,
+)
 from jaxcheck.cuda.drivers import driver_limits
 from jaxcheck.cuda.framework import Offer
 from jaxcheck.cuda.releases import CURRENT_FROM
@@ -30,6 +37,8 @@ class Recipe(NamedTuple):
     major: int | None = None  # of CUDA
     as_tested: bool = False  # else the newest releases
     from_pin: bool = False  # every package is named, with its version
+    backends: tuple[str, ...] = ()  # the first has priority
+    without_cuda: tuple[str, ...] = ()  # of those
 
     @property
     def names(self) -> list[str]:
@@ -44,28 +53,44 @@ def can_use_cuda(case: Case) -> bool:
     return bool(case.cuda_majors) and not case.host.jetson
 
 
-def _offers(case: Case) -> list[Offer]:
-    if case.wants_cuda and can_use_cuda(case):
-        return [offer_for(case, major) for major in majors_that_run(case)]
+def _for_cpu(case: Case) -> list[Offer]:
     best, *others = (offer for offer in case.offers if offer.cuda is None)
     return [best, *others] if best.own_index else [best]  # that index may be out of reach
 
 
-def recipes(case: Case, extras: Sequence[str] = ()) -> list[Recipe]:
-    """The best first. None, where no build runs on this driver and GPU."""
-    others = (*_companions(case, extras), *_avoided(case, extras), *extras)
-    newest = [Recipe((*requirements(case, o), *others), o.cuda) for o in _offers(case)]
-    return [recipe._replace(as_tested=tested) for recipe in newest for tested in (False, True)]
+def recipes(case: Case, extras: Sequence[str] = (), others: Sequence[str] = ()) -> list[Recipe]:
+    """The best first. All of them give CUDA to the same backends: this one, then the `others`.
+
+    None, where no build of a lone backend runs on this driver and GPU.
+    """
+    backends = tuple(dict.fromkeys((case.backend, *others)))
+    cases = [case_of(case.snapshot, name) for name in backends]
+    able = [one for one in cases if one.wants_cuda and can_use_cuda(one)]
+    sharing, majors = sharing_one_cuda(able)
+    # Beside CUDA, PyPI's torch is no stand-in for the CPU's: it brings a cuDNN of its own.
+    choices = [
+        tuple(offer_for(one, major) if one in sharing else _for_cpu(one)[0] for one in cases)
+        for major in majors
+    ]
+    if not majors and (cases[1:] or not able):
+        choices = list(itertools.product(*map(_for_cpu, cases)))
+    rest = (*_companions(case, (*backends, *extras)), *_avoided(case, extras), *extras)
+    without_cuda = tuple(one.backend for one in cases if one not in sharing)
+    found = []
+    for major, offers in itertools.zip_longest(majors, choices):
+        own = (line for pair in zip(cases, offers) for line in requirements(*pair, sharing))
+        lines = (*dict.fromkeys(own), *rest)
+        found += [Recipe(lines, major, old, False, backends, without_cuda) for old in (False, True)]
+    return found
 
 
-def _companions(case: Case, extras: Sequence[str]) -> tuple[str, ...]:
+def _companions(case: Case, wanted: Sequence[str]) -> tuple[str, ...]:
     """What keras3 would ask for. It reads data with TensorFlow, whatever the backend."""
     if not case.options.keras:
         return ()
-    if KERAS_DEFAULT in (case.backend, *map(backend_in, extras)):
+    if KERAS_DEFAULT in map(backend_in, wanted):
         return "keras>=3", *KERAS3_NEEDS
-    for_data = case_of(case.snapshot._replace(backend=KERAS_DEFAULT))
-    offer = next(offer for offer in for_data.offers if offer.cuda is None)
+    offer = _for_cpu(case_of(case.snapshot, KERAS_DEFAULT))[0]
     return "keras>=3", *KERAS3_NEEDS, offer.requirement.partition(">")[0]
 
 
@@ -80,12 +105,12 @@ def _avoided(case: Case, extras: Sequence[str]) -> tuple[str, ...]:
     return tuple(avoided)
 
 
-def python_versions(case: Case) -> tuple[str, ...]:
+def python_versions(case: Case, recipe: Recipe) -> tuple[str, ...]:
     """Those that this reticulate can start, and that the old builds have packages for."""
     reticulate = case.session.reticulate if case.session else None
     limits = [python for python, first in FIRST_FOR_PYTHON if older(reticulate, first)]
     intel_mac = case.host.system == "Darwin" and not case.host.apple_silicon
-    is_legacy = any(offer.cuda and offer.cuda < CURRENT_FROM for offer in _offers(case))
+    is_legacy = recipe.major and recipe.major < CURRENT_FROM
     if intel_mac or is_legacy or older(reticulate, FIRST_FOR_NUMPY_2):
         limits.append("3.13")
     versions = (*GOOD_PYTHONS, *FALLBACK_PYTHONS)
@@ -99,19 +124,36 @@ def _hardware(case: Case) -> str:
 
 
 def purpose(case: Case, recipe: Recipe) -> str:
+    """Where each backend is to run, and if not on the GPU, why."""
+    cases = [case_of(case.snapshot, name) for name in recipe.backends]
     if recipe.from_pin:
-        return f"{case.label}, as it was pinned"
-    if recipe.major:
-        old = ", the last that this driver runs" if recipe.major < CURRENT_FROM else ""
-        return f"{case.label} with CUDA {recipe.major}{old} (for {_hardware(case)})"
+        return f"{listed(one.label for one in cases)}, as pinned"
+    sharing = [one for one in cases if one.backend not in recipe.without_cuda]
+    groups: dict[str, list[str]] = {}
+    for one in cases:
+        groups.setdefault(_made_for(one, sharing, recipe.major), []).append(one.label)
+    return ". ".join(f"{listed(labels)} {made_for}" for made_for, labels in groups.items())
+
+
+def _made_for(case: Case, sharing: Sequence[Case], major: int | None) -> str:
+    if major and case in sharing:
+        old = ", the last that this driver runs" if major < CURRENT_FROM else ""
+        return f"with CUDA {major}{old} (for {_hardware(case)})"
     if case.host.apple_silicon and case.framework.uses_apple_gpu:
-        return f"{case.label} for this Mac's GPU"
-    if case.wants_gpu:
+        return "for this Mac's GPU"
+    if not case.wants_gpu:
+        return "for the CPU" + " (no NVIDIA GPU is in sight)" * (case.options.expect == "auto")
+    if not (case.wants_cuda and can_use_cuda(case)):
         system = case.host.machine if case.on_linux else case.host.system
         system = "a Jetson" if case.host.jetson else system
-        return f"{case.label} for the CPU, as PyPI's cannot use the GPU on {system}"
-    unseen = " (no NVIDIA GPU is in sight)" if case.options.expect == "auto" else ""
-    return f"{case.label} for the CPU{unseen}"
+        return f"for the CPU, as PyPI's cannot use the GPU on {system}"
+    if not (own := majors_that_run(case)):
+        return f"for the CPU, as no CUDA build that Keras 3 can use runs on {_hardware(case)}"
+    rivals = listed(one.label for one in clashing(case, sharing, own[-1]) or sharing)
+    return (
+        f"for the CPU, as it needs other NVIDIA packages than {rivals}. To give it the GPU "
+        "instead, name it first"
+    )
 
 
 def for_the_administrator(case: Case) -> list[str]:

@@ -11,13 +11,14 @@ from jaxcheck.fixes.environments import Environment, environment_of
 from jaxcheck.fixes.installers import commands_of, shell_lines, variables_for
 from jaxcheck.fixes.rewriting import free_name
 from jaxcheck.frameworks.table import case_of
+from jaxcheck.model.backends import backend_in
 from jaxcheck.model.errors import InstallError
 from jaxcheck.model.fix import ON_PACKAGES, Do, Fix, When
 from jaxcheck.model.kinds import Severity, State, Status
 from jaxcheck.model.report import Finding, Report
-from jaxcheck.model.requirements import canonical
+from jaxcheck.model.requirements import canonical, parse
 from jaxcheck.model.shells import dialect
-from jaxcheck.model.snapshot import WORK, Interpreter, Unfinished
+from jaxcheck.model.snapshot import BUILT_WITH, WORK, Interpreter, Unfinished
 from jaxcheck.model.subject import Subject, interpreter_named
 from jaxcheck.records.installer_failures import Failure
 from jaxcheck.records.remedies import build_fix
@@ -78,7 +79,7 @@ def _is_search(fix: Fix) -> bool:
 def _refusal(report: Report, fix: Fix) -> str | None:
     python, session = report.snapshot.python, report.snapshot.session
     if any(action.kind == Do.BUILD for action in fix.actions) or python is None:
-        return "This takes a new environment; a system Python is never changed."
+        return "This takes a new environment."
     if (session and session.managed) or "/archive-v0/" in python.prefix:
         return "This environment belongs to reticulate and uv, and is never changed in place."
     is_base = os.path.isdir(os.path.join(python.prefix, "condabin"))
@@ -232,9 +233,13 @@ def _update_lock(copy: Copy, python: Interpreter, fix: Fix) -> None:
     old = read_text(path).splitlines()
     if not old:
         return
-    indexes = (v for action in fix.actions for v in action.values if "index-url=" in v)
-    head = dict.fromkeys((*(line for line in old if line.startswith(("#", "-"))), *indexes))
-    by_address = {name: line for name, line in pins_in("\n".join(old)).items() if " @ " in line}
+    pinned, values = pins_in("\n".join(old)), [v for action in fix.actions for v in action.values]
+    # A fix that names no framework adds what the user's work needs.
+    asked = () if any(map(backend_in, values)) else values
+    added = (f"# {BUILT_WITH}{v}" for v in asked if (need := parse(v)) and need.name not in pinned)
+    indexes = (v for v in values if "index-url=" in v)
+    head = dict.fromkeys((*(line for line in old if line.startswith(("#", "-"))), *added, *indexes))
+    by_address = {name: line for name, line in pinned.items() if " @ " in line}
     now = _versions_in(python, copy.path)
     pins = (by_address.get(name, f"{name}=={now[name]}") for name in sorted(now))
     os.unlink(path)  # it is a hard link to the real one

@@ -10,6 +10,7 @@ from jaxcheck.model.redaction import HIDDEN
 from jaxcheck.model.report import Report
 from jaxcheck.model.shells import dialect
 from jaxcheck.model.snapshot import Locks, Session, Snapshot
+from jaxcheck.records.remedies import requiring
 
 from .environments import environment_of
 from .installers import (
@@ -130,6 +131,8 @@ def r_lines(fix: Fix, snapshot: Snapshot) -> list[str]:
             lines += [
                 line for line in (*opening, *managed_lines(action, session)) if line not in lines
             ]
+        elif action.kind == Do.INSTALL and _adds_to_our_own(action, snapshot, session):
+            lines += [*requiring(action.values), *search_in_r(snapshot, session)]
         elif action.kind in ON_PACKAGES:
             lines += system_calls(action, environment_of(snapshot))
         elif action.kind == Do.BUILD:
@@ -137,6 +140,12 @@ def r_lines(fix: Fix, snapshot: Snapshot) -> list[str]:
         elif action.kind == Do.SEARCH:
             lines += search_in_r(snapshot, session)
     return lines
+
+
+def _adds_to_our_own(action: Action, snapshot: Snapshot, session: Session) -> bool:
+    """What py_require() asked of a built environment. pip alone would leave its lock behind."""
+    is_ours = snapshot.python and snapshot.python.built_by_jaxcheck
+    return bool(is_ours and action.values) and set(action.values) <= set(session.own_requirements)
 
 
 def _in_r(action: Action) -> str:

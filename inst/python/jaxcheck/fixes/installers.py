@@ -97,7 +97,8 @@ def _build_options(action: Action, options: Options) -> dict[str, str]:
 
 
 def _folder_for(action: Action) -> str:
-    return f"~/.virtualenvs/keras-{action.name if action.name in BACKENDS else 'new'}"
+    names = action.name.split(",")
+    return f"~/.virtualenvs/keras-{'-'.join(names) if set(names) <= set(BACKENDS) else 'new'}"
 
 
 def _as_flags(pairs: Iterable[tuple[str, str]]) -> list[str]:
@@ -105,13 +106,12 @@ def _as_flags(pairs: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def _as_r_arguments(pairs: Iterable[tuple[str, str]]) -> list[str]:
-    return [f"{name} = {r_string(value)}" for name, value in pairs]
+    return [f"{n} = {r_vector(v.split(',') if n == 'backend' else [v])}" for n, v in pairs]
 
 
 def build_in_shell(action: Action, options: Options, shell: Shell) -> str:
     pairs = [*_build_options(action, options).items(), *(("with", v) for v in action.values)]
-    words = _as_flags(pairs)
-    return f"jaxcheck build {_folder_for(action)} {' '.join(map(shell.word, words))}"
+    return " ".join(("jaxcheck build", _folder_for(action), *map(shell.word, _as_flags(pairs))))
 
 
 def build_in_r(action: Action, options: Options, session: Session) -> str:

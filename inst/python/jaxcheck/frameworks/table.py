@@ -14,8 +14,9 @@ from .torch.framework import TORCH
 FRAMEWORKS = {framework.name: framework for framework in (JAX, TENSORFLOW, TORCH)}
 
 
-def case_of(snapshot: Snapshot) -> Case:
-    """The facts, read for the framework that the report is about."""
+def case_of(snapshot: Snapshot, backend: str | None = None) -> Case:
+    """The facts, read for that framework, or else for the one that the report is about."""
+    snapshot = snapshot._replace(backend=backend) if backend else snapshot
     return Case(snapshot, FRAMEWORKS[snapshot.backend])
 
 

@@ -26,7 +26,7 @@ class Do(Kind):
     CUT = "cut"
     BEFORE = "before"
     AFTER = "after"
-    BUILD = "build"  # a new environment for the backend that it names, with these packages too
+    BUILD = "build"  # a new environment for the backends that it lists, with these packages too
     SEARCH = "search"  # for versions that work, in a copy of the environment
 
 

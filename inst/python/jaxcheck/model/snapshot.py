@@ -165,6 +165,7 @@ class Session(NamedTuple):
 WORK = ".jaxcheck-work"  # in an environment, while jaxcheck is changing it
 
 LOCK_FILE = "jaxcheck-lock.txt"  # in one that it has built
+BUILT_FOR, BUILT_WITH = "Backend: ", "With: "  # these begin comments in that file
 
 
 class Unfinished(Kind):
@@ -191,6 +192,8 @@ class Interpreter(NamedTuple):
     modules: dict[str, str] = {}  # where `import name` leads
     unfinished: Optional[Unfinished] = None
     built_by_jaxcheck: bool = False
+    built_for: tuple[str, ...] = ()  # its backends, in order of priority
+    built_with: tuple[str, ...] = ()  # the packages that the user added
 
 
 class Package(NamedTuple):

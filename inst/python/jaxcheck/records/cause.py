@@ -17,7 +17,7 @@ from jaxcheck.model.steps import Step
 from .checks import SEE_DIAGNOSIS
 from .facts import Facts
 from .messages import Mention, Said
-from .remedies import install, root_fix, shell_fix
+from .remedies import build_fix, install, root_fix, shell_fix
 from .wording import Detail, Key, capitalised
 
 
@@ -89,6 +89,7 @@ class Cause:
     advice: str  # what to do, when nothing is known
     command: str | None = None  # for a person, with the advice
     needs_root = False
+    builds = False  # the advice ends on the call that builds an environment
 
     severity = Severity.ERROR
     basis = Basis.FACTS
@@ -219,6 +220,7 @@ class Hypothesis(NamedTuple):
         title = slots.get("title") or _Titles().format(cause.title, framework=case.label, **slots)
         title = re.sub(r"(?i)\b(this|a) the framework", r"\1 framework", title)  # a text names none
         advice = (root_fix if cause.needs_root else shell_fix)(cause.advice, cause.command)
+        advice = build_fix(case, cause.advice) if cause.builds else advice
         fixes = self.fixes or tuple(cause.remedy(case, slots)) or (advice,)
         return self._replace(title=capitalised(title), fixes=fixes)
 

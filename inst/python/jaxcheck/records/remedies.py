@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from jaxcheck.model.backends import backend_in
+from jaxcheck.model.backends import BACKENDS, backend_in
 from jaxcheck.model.fix import ON_SCRIPT, Action, Do, Fix, Goal, When
 from jaxcheck.model.kinds import Setter
 from jaxcheck.model.quoting import r_string, r_vector
 from jaxcheck.model.script import Act
 from jaxcheck.model.shells import SHELLS
-from jaxcheck.model.snapshot import Host, Origin, Package
+from jaxcheck.model.snapshot import Host, Interpreter, Origin, Package
 from jaxcheck.model.subject import LOADER_VARIABLES
 from jaxcheck.model.variables import LEGACY_KERAS, PATH_LISTS, REGISTRY_KEYS, is_system_folder
 from jaxcheck.system.origins.statements import by_line, rewritten
@@ -276,12 +276,25 @@ def requiring(values: Sequence[str]) -> list[str]:
     ]
 
 
-def build_fix(case: Facts, summary: str | None = None) -> Fix:
-    """What the user has asked py_require() for goes along, less the choice of a backend."""
+def build_fix(case: Facts, summary: str | None = None, beside: Iterable[str] = ()) -> Fix:
+    """What an earlier build or py_require() was asked for goes along. The latter, less backends."""
+    python = case.python or Interpreter("")
+    is_guessed = python.failure and case.options.backend not in BACKENDS
+    first = [case.backend] if case.knows_backend and not (is_guessed and python.built_for) else []
+    backends = dict.fromkeys((*first, *python.built_for, *beside))
     own = case.session.own_requirements if case.session else ()
-    action = Action(Do.BUILD, case.backend, tuple(line for line in own if not backend_in(line)))
+    extras = dict.fromkeys((*python.built_with, *(line for line in own if not backend_in(line))))
+    action = Action(Do.BUILD, ",".join(backends), tuple(extras))
     summary = summary or f"Build an environment for {case.label}, and use that one."
     return Fix(summary, (action,))
+
+
+def build_for_all(case: Facts) -> Fix:
+    """For frameworks that are installed together, and want different packages of NVIDIA's."""
+    installed = filter(None, (backend_in(package.name) for package in case.installed.packages))
+    summary = "Build one environment whose NVIDIA packages suit all of your backends."
+    is_ours = case.python and case.python.built_for  # its TensorFlow may be there only for data
+    return build_fix(case, summary, () if is_ours else installed)
 
 
 def longer_wait(case: Facts) -> Fix:

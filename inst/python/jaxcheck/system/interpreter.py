@@ -7,9 +7,10 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from jaxcheck.model.backends import BACKENDS
 from jaxcheck.model.options import Options
 from jaxcheck.model.script import Act
-from jaxcheck.model.snapshot import LOCK_FILE, Interpreter
+from jaxcheck.model.snapshot import BUILT_FOR, BUILT_WITH, LOCK_FILE, Interpreter
 from jaxcheck.model.subject import Subject
 
 from .children import Children, describe_exit
@@ -25,6 +26,19 @@ class Described(NamedTuple):
 
 
 def describe_python(path: str, subject: Subject, options: Options, children: Children) -> Described:
+    """With what its lock file says, which outlives a Python that no longer runs."""
+    python, env = _ask(path, subject, options, children)
+    lock = read_text(os.path.join(python.prefix or folder_of(path), LOCK_FILE))
+    backends = re.findall(rf"(?m)^# {BUILT_FOR}({'|'.join(BACKENDS)})\r?$", lock)
+    # Names and versions only, since an address may hold a secret.
+    extras = re.findall(rf"(?m)^# {BUILT_WITH}(\w[\w .,<>=!~*\[\]-]{{0,199}})\r?$", lock, re.ASCII)
+    python = python._replace(
+        built_by_jaxcheck=bool(lock), built_for=tuple(backends), built_with=tuple(extras)
+    )
+    return Described(python, env)
+
+
+def _ask(path: str, subject: Subject, options: Options, children: Children) -> Described:
     if not os.path.exists(path):
         target = f"It is a link to {os.path.realpath(path)}, which is gone."
         return Described(Interpreter(path, "missing", target if os.path.islink(path) else ""))
@@ -45,7 +59,6 @@ def describe_python(path: str, subject: Subject, options: Options, children: Chi
     env = facts.pop("env")
     facts["base_prefix"] = folder_of(os.path.realpath(path))
     facts["environment"] = _kind(facts["prefix"], facts.pop("in_venv"))
-    facts["built_by_jaxcheck"] = os.path.exists(os.path.join(facts["prefix"], LOCK_FILE))
     facts["search_path"] = tuple(dict.fromkeys(facts["search_path"]))
     return Described(Interpreter(path, **facts), env)
 

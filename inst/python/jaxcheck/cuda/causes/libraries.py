@@ -38,7 +38,7 @@ from jaxcheck.model.versions import at_least, older, shorten
 from jaxcheck.records.cause import At, Cause, Fixes, Found, Hypothesis, Slots
 from jaxcheck.records.checks import SEE_PACKAGES, SEE_PATH, Check
 from jaxcheck.records.messages import VERSION, Guess, Mention, Proof, Said, Vague
-from jaxcheck.records.remedies import install, reinstall, search_too
+from jaxcheck.records.remedies import build_for_all, install, reinstall, search_too
 from jaxcheck.records.wording import Detail, listed, who_set
 
 
@@ -47,7 +47,7 @@ class WheelsOverwritten(Cause, id="wheels-overwritten", at=At.WHEELS):
     meaning = """NVIDIA's packages of cuDNN, NCCL and NVSHMEM for CUDA 12 and for CUDA 13 write the
     same files. Installing PyTorch beside TensorFlow or JAX can bring both, and the later one
     wins."""
-    advice = "Reinstall this framework's package, or give each framework an environment of its own."
+    advice = "Reinstall this framework's package, or build one environment for all the backends."
     severity = Severity.WARNING
     breaks = (*FROM_IMPORT, Step.NEVER_REHEARSED)  # one GPU alone never needs NCCL
     hint = "nccl|nvshmem|cudnn"
@@ -69,7 +69,7 @@ class WheelsOverwritten(Cause, id="wheels-overwritten", at=At.WHEELS):
                 ),
                 "The two builds share a folder, so whichever was installed last wins.",
                 reinstall(case, summary, [own for own, _ in pairs]),
-                Fix("To keep both working, give each framework an environment of its own."),
+                build_for_all(case),
             )
 
 
@@ -77,7 +77,8 @@ class WheelTooOld(Cause, id="wheel-too-old", at=At.WHEELS):
     title = "{wheel:An NVIDIA package} is older than {framework} asks for"
     meaning = """One of NVIDIA's packages is older than the framework asks for. Installing torch or
     tensorflow afterwards is the usual cause, as they pin exact versions."""
-    advice = "Give each framework an environment of its own, as with `jaxcheck build FOLDER`."
+    advice = "Build a new environment, and name every backend that it is for."
+    builds = True
     check = Check("uv pip tree --invert")
 
     nvidia_pin = Guess(

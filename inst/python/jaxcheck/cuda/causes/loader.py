@@ -20,7 +20,7 @@ from jaxcheck.cuda.library_effects import (
 )
 from jaxcheck.cuda.needs import Needs
 from jaxcheck.cuda.wheels import uses_wheels, wheel_for
-from jaxcheck.model.backends import LABELS, backend_in
+from jaxcheck.model.backends import backend_in
 from jaxcheck.model.fix import Action, Do, Fix, When
 from jaxcheck.model.kinds import Route, Severity
 from jaxcheck.model.requirements import parse
@@ -31,7 +31,14 @@ from jaxcheck.model.versions import older, shorten
 from jaxcheck.records.cause import At, Cause, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_PATH
 from jaxcheck.records.messages import LAST_RESORT, Guess, Proof, Said, Vague
-from jaxcheck.records.remedies import drop_entry, load_first, search_too, shell_fix, variable_fix
+from jaxcheck.records.remedies import (
+    build_for_all,
+    drop_entry,
+    load_first,
+    search_too,
+    shell_fix,
+    variable_fix,
+)
 from jaxcheck.records.wording import Detail, listed, versioned, who_set
 
 
@@ -214,11 +221,8 @@ class CudnnWrongCuda(Cause, id="cudnn-wrong-cuda", at=At.LOADER):
         again = Action(Do.INSTALL, values=(wheel_for(case, releases.BY_STEM["cudnn"]),))
         summary = "Remove both builds, which share a folder, and install the right one."
         yield Fix(summary, (Action(Do.UNINSTALL, values=twins), again))
-        if others := {LABELS[b] for b in map(backend_in, names) if b and b != case.backend}:
-            yield Fix(
-                f"If {listed(sorted(others), last='or')} needs the other build, that takes it "
-                "away. To keep both working, give each an environment of its own."
-            )
+        if set(map(backend_in, names)) - {None, case.backend}:
+            yield build_for_all(case)
 
 
 class WheelNotFound(Cause, id="wheel-not-found", at=At.LIBRARIES):

@@ -12,8 +12,20 @@ from jaxcheck.model.steps import Step
 from jaxcheck.records.cause import At, Cause, Fixes, Found, Slots
 from jaxcheck.records.checks import SEE_PACKAGES
 from jaxcheck.records.messages import Said
-from jaxcheck.records.remedies import build_fix, use_python
+from jaxcheck.records.remedies import build_fix, build_for_all, use_python
 from jaxcheck.records.wording import asking_about
+
+
+def _would_upset_another(case: Case) -> bool:
+    """Its CUDA build would change NVIDIA's packages under a backend that `build` installed."""
+    built_for = case.python.built_for if case.python else ()
+    others = (case_of(case.snapshot, name) for name in built_for if name != case.backend)
+    major = major_to_install(case)
+    return any(
+        other.major != major or not (case.framework.keeps_release and other.framework.keeps_release)
+        for other in others
+        if major and other.build
+    )
 
 
 class Missing(Cause, at=At.PACKAGES):
@@ -42,6 +54,8 @@ class Missing(Cause, at=At.PACKAGES):
         if python.externally_managed:
             refuses = f"The system's Python refuses pip. Build an environment for {label}."
             fixes = [build_fix(case, refuses)]
+        elif _would_upset_another(case):
+            fixes = [build_for_all(case)]
         elif python.environment == "system" and case.session:  # keras3 needs much else besides
             fixes = list(dict.fromkeys((build_fix(case), *fixes)))
         summary = f"Use the environment that has {label}."
@@ -68,7 +82,9 @@ class CpuOnly(Cause, at=At.BUILD):
 
     def remedy(self, case: Case, slots: Slots) -> Fixes:
         summary = f"Install {case.label}'s CUDA build. It brings its own CUDA libraries."
-        yield install_cuda_build(case, summary)
+        yield (
+            build_for_all(case) if _would_upset_another(case) else install_cuda_build(case, summary)
+        )
 
     def allows(self, case: Case, said: Said) -> object:
         return not (case.build or case.log.cuda_ran)

@@ -60,16 +60,16 @@ class _DoesNotRun(Cause, at=At.INTERPRETER):
 
     def remedy(self, case: Case, slots: Slots) -> Fixes:
         chooser = case.session.chooser_variable if case.session else ""
+        argument = "diagnose(python = )" if case.session else "--python"
+        fixes: tuple[Fix, ...] = (Fix(f"Give {argument} the path of a working Python."),)
         if case.variable(chooser):
             summary = f"Unset {chooser}, or point it at a working Python."
-            return change_variable(case, chooser, None, summary)
-        argument = "diagnose(python = )" if case.session else "--python"
-        name = f"Give {argument} the path of a working Python."
-        return (
-            [Fix(name), build_fix(case, "Or build a new environment.")]
-            if case.shows_absence
-            else ()
-        )
+            fixes = change_variable(case, chooser, None, summary)
+        elif not case.shows_absence:
+            return ()
+        if case.python and case.python.built_by_jaxcheck:
+            return build_fix(case, "Build it again, in a new folder."), fixes[0]
+        return *fixes, build_fix(case, "Or build a new environment.")
 
 
 class PythonHomeWrong(_DoesNotRun, id="python-home-wrong"):
@@ -94,7 +94,8 @@ class PythonMissing(_DoesNotRun, id="python-missing"):
     title = "There is no Python at {path:the place that was asked for}"
     meaning = """Nothing exists at the interpreter's path. A virtual environment breaks this way
     when the Python that it was made from is removed or upgraded."""
-    advice = "Name a Python that exists, or build the environment again."
+    advice = "Name a Python that exists, or build a new environment."
+    builds = True
 
     no_such_python = Proof(
         r"Specified version of python '.{0,300}?' does not exist|"
@@ -119,8 +120,9 @@ class PythonBroken(_DoesNotRun, id="python-broken"):
     title = "{python:This Python} {fails:is not a Python that runs}"
     meaning = """The file exists, but it is not a Python, crashes as it starts, or does not answer
     in time."""
-    advice = """Name a working Python, or build the environment again. On a slow machine, raise the
-    timeout."""
+    advice = """On a slow machine, raise the timeout. Otherwise name a working Python, or build a
+    new environment."""
+    builds = True
 
     no_ssl = Guess(
         r"the (?:ssl module in Python|SSL module) is not available|"

@@ -108,7 +108,8 @@ class MacosRosetta(Cause, id="macos-rosetta", at=At.SYSTEM):
     title = "This is an Intel Python on an Apple silicon Mac"
     meaning = """An Intel build of Python is running on Apple silicon, through Rosetta. An Intel
     build of R forces that. The packages of JAX and TensorFlow do not work there."""
-    advice = "Install the arm64 builds of R and Python, and make the environment again."
+    advice = "Install the arm64 builds of R and Python, and then build a new environment."
+    builds = True
     breaks = FROM_IMPORT
     device = Device.NONE
     hides = (*_NOTHING_TO_INSTALL, "cpu-no-avx")

@@ -26,7 +26,8 @@ OFFERS = (
     Offer(13, "jax[cuda{}]", LINUX, first="0.7.2", python="3.11"),
     Offer(12, "jax[cuda{}]", LINUX, first="0.4.30", capabilities=("0", BLACKWELL)),
     Offer(12, "jax[cuda{}]", LINUX, first=FIRST_BLACKWELL_JAX),
-    Offer(11, "jax==0.4.25", (System.LINUX_X86,), beside=_WITH_CUDA_11),
+    # It needs cuDNN 8, and torch has had 9 since 2.4.
+    Offer(11, "jax==0.4.25", (System.LINUX_X86,), beside=_WITH_CUDA_11, clashes=("torch",)),
     Offer(None, "jax"),
 )
 

@@ -30,7 +30,8 @@ _SOUND = "".join(f",!={series}.*" for series in MISSES_ITS_WHEELS)
 _X86, _BEFORE_RTX_50 = (System.LINUX_X86,), ("0", PTX_FAILS_FROM_CAPABILITY)
 OFFERS = (
     Offer(12, f"tensorflow[and-cuda]>=2.16{_SOUND}", _X86, capabilities=_BEFORE_RTX_50),
-    Offer(12, f"tensorflow[and-cuda]>={PTX_WORKS_FROM}{_SOUND}", _X86),
+    # 2.22 needs NCCL 2.30, and the last torch for CUDA 12 pins 2.27. Source: their metadata.
+    Offer(12, f"tensorflow[and-cuda]>={PTX_WORKS_FROM}{_SOUND}", _X86, clashes=("torch",)),
     # keras3 asks for the smaller one, and complains of the other.
     Offer(None, "tensorflow-cpu>=2.16", _X86, only_new=True),
     Offer(None, "tensorflow>=2.16"),

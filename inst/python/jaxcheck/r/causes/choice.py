@@ -34,8 +34,8 @@ class PythonChoiceFailed(InSession, id="python-choice-failed"):
     title = "reticulate cannot {fails:choose a Python}"
     meaning = """reticulate stopped with an error, or did not answer, when asked which Python it
     would use."""
-    advice = """Name a working Python in RETICULATE_PYTHON, or make one with
-    `jaxcheck::build_environment()`."""
+    advice = "Name a working Python in RETICULATE_PYTHON, or build a new environment."
+    builds = True
     device = Device.NONE
 
     system_python = Guess(
@@ -55,9 +55,7 @@ class PythonChoiceFailed(InSession, id="python-choice-failed"):
             return
         output, is_slow = session.discovery_output, session.discovery == Discovery.TIMEOUT
         said: Sequence[str] = output.splitlines()[-8:]
-        fixes: Sequence[Fix] = [
-            longer_wait(case) if is_slow else Fix("Name a working Python in RETICULATE_PYTHON.")
-        ]
+        fixes: Sequence[Fix] = [longer_wait(case)] if is_slow else []
         choosers = (
             v.name for v in case.snapshot.variables if v.name.startswith("RETICULATE_PYTHON")
         )

@@ -188,8 +188,9 @@ class PythonCannotBeLoaded(InSession, id="python-cannot-be-loaded"):
     title = "{fault:R cannot load this Python}"
     meaning = """R loads Python as a library, into its own process. Windows lets no other program do
     so with the Microsoft Store's Python, and a 64-bit program cannot load a 32-bit one."""
-    advice = """Install a 64-bit Python from python.org, and make the environment again from that
-    one. In R, name it in RETICULATE_PYTHON, or let a current reticulate download its own."""
+    advice = """Let a current reticulate download its own Python. Or install a 64-bit one from
+    python.org, and then build a new environment."""
+    builds = True
     device = Device.NONE
     hides = ("python-choice-failed", "python-embedding-failed")
     check = Check("where python")

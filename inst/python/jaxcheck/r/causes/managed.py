@@ -257,8 +257,8 @@ class UvPythonLoop(InSession, id="uv-python-loop"):
     meaning = """When uv may not download a Python, or is told to prefer installed ones,
     reticulate's search for a Python calls itself until R's stack is full. Every start then takes a
     minute or more."""
-    advice = """Build an environment with build_environment() and name it in RETICULATE_PYTHON, or
-    unset UV_PYTHON_DOWNLOADS and UV_PYTHON_PREFERENCE."""
+    advice = "Unset UV_PYTHON_DOWNLOADS and UV_PYTHON_PREFERENCE, or build an environment."
+    builds = True
 
     def test_in(self, case: Case, session: Session) -> Found:
         if not session.uv_loops:

@@ -43,7 +43,7 @@ class RequirementsIgnored(InSession, id="requirements-ignored"):
             install(case, "Or install them here.", *ignored),
         ]
         if case.python and case.python.built_by_jaxcheck:
-            run = "apply_fixes(report, install = TRUE) does it, and checks the result."
+            run = "apply_fixes(install = TRUE) checks the result, and updates the lock file."
             fixes = [install(case, f"Install them here. {run}", *ignored), fixes[0]]
         if by_renv:
             record = "renv::snapshot() records what that Python has."

@@ -27,7 +27,8 @@ class PythonTooOld(OfJax, id="python-too-old", at=At.SYSTEM):
     title = "{python:This Python} is too old for {release:that release}"
     meaning = """Each JAX release supports only recent Pythons. On this one, pip installs an old JAX
     without saying so, or none."""
-    advice = "Make a new environment with a current Python, as with `jaxcheck build FOLDER`."
+    advice = "Build a new environment, which gets a current Python."
+    builds = True
     device = Device.NONE
     hides = ("jax-missing", "jax-cpu-only")
     check = SEE_PYTHON
@@ -58,7 +59,6 @@ class PythonTooOld(OfJax, id="python-too-old", at=At.SYSTEM):
         lacks_jax = case.shows_absence and not case.version and "jax" not in python.modules
         yield self.found(
             f"JAX {series} needs Python {floor}. Here, pip finds only old releases.",
-            Fix(f"Make a new environment with Python {floor} or later, and install JAX there."),
             severity=None if lacks_jax else Severity.NOTE,
             python=f"Python {python.version}",
             release="a current JAX",
