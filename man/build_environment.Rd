@@ -26,8 +26,9 @@ build_environment(
 \arguments{
 \item{path}{A folder that is new or empty.}
 
-\item{backend}{\code{"jax"}, \code{"tensorflow"} or \code{"torch"}. \code{"auto"} is the one that this session has
-given Keras, or else JAX.}
+\item{backend}{One or more of \code{"jax"}, \code{"tensorflow"} and \code{"torch"}, or \code{"all"} for those three.
+The first has priority for the GPU, and the printed opening lines select it. \code{"auto"} is the
+one that this session has given Keras, or else JAX.}
 
 \item{python}{The interpreter to make it from. By default, the best that is installed, or that uv
 can download.}
@@ -68,22 +69,26 @@ packages.}
 \value{
 Invisibly, the \link{jaxcheck_report} on the new environment; the printed lines after a dry
 run; or \code{NULL} if you said no. If none could be built, the error has the class
-\code{jaxcheck_install_error}.
+\code{jaxcheck_install_error}. With several backends, the report is on the first of those that fared
+worst, and its \code{backends} says where each will run.
 }
 \description{
-Chooses the Python and the packages for this driver, GPU and backend, shows the plan and the size
-of its download, and asks. It then builds the environment with uv, or else with \code{venv} and pip,
-and checks it as \code{\link[=diagnose]{diagnose()}} would. If the packages fail that check, it tries others, up to
+Chooses the Python and the packages for this driver, GPU and backends, shows the plan and the
+size of its download, and asks. It then builds the environment with uv, or else with \code{venv} and
+pip, and checks it as \code{\link[=diagnose]{diagnose()}} would. If the packages fail that check, it tries others, up to
 three sets in all; the second is every package as it was when jaxcheck was tested. A build that
 fails or is interrupted removes what it wrote, and nothing else.
 }
 \details{
+Several backends get one CUDA that suits them all, and each is checked. Where there is none, the
+plan says which backend gets the CPU, and why, before anything is installed.
+
 The folder gets \code{jaxcheck-lock.txt}, whose first lines say how to build the same again.
 \code{py_require()} has no effect on such an environment, so name what else you need in \code{with}.
 }
 \examples{
 \dontrun{
-build_environment("~/.virtualenvs/book", backend = "jax", with = "keras-hub")
+build_environment("~/.virtualenvs/book", backend = c("jax", "tensorflow"), with = "keras-hub")
 
 # The commands for an image that will run on these machines
 build_environment("/opt/keras", target_gpu = "T4", target_driver = "535", dry_run = TRUE)

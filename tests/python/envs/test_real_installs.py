@@ -58,7 +58,7 @@ def test_jax_and_tensorflow_both_start_on_the_gpu_from_one_environment(builder):
         assert f"{LABELS[backend]} should run on the GPU" in done.stdout
         assert builder.real_device(python, backend=backend) == "gpu"
         report = builder.diagnose(python, "--backend", backend, "--no-trials")
-        assert report.serious == ["compute-wrong-values"]  # the simulated driver runs no kernel
+        assert report.serious == [] and report["device"] == "gpu"
 
 
 def test_where_no_build_runs_it_says_so(builder):

@@ -176,6 +176,8 @@ def test_no_fix_puts_one_backends_nvidia_packages_over_anothers():
     assert "--backend tensorflow,jax" in first_command(m.CUDA13, TENSORFLOW_FOR_CPU, ours)
     assert "--backend torch,jax" in first_command(m.facts(backend="torch"), absent("torch"), ours)
     assert "and-cuda" in first_command(TENSORFLOW_FOR_CPU, ours)  # the same CUDA, in ranges
+    asked = m.session(own_requirements=("torch",))
+    assert 'backend = c("jax", "torch")' in first_command(asked, ours)
 
 
 @pytest.mark.parametrize(
