@@ -172,3 +172,9 @@ def test_the_loop_is_named_at_once_and_its_fix_works(uv_user, tmp_path, where):
     assert report.serious == ["uv-python-loop"] and os.path.basename(where) in report.evidence
     done = uv_user.r(report.command.replace("ask =", "keras = FALSE, ask ="))
     assert uv_user.report("keras = FALSE")[0]["status"] == "ok", done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("backend", ['c("auto", "jax")', 'c("jax", NA)', "character()", '"jax,tf"'])
+def test_what_is_no_list_of_backends_is_a_usage_error(builder, backend):
+    call = build(more=f", backend = {backend}, dry_run = TRUE")
+    assert "`backend" in builder.r(f"tryCatch({call}, jaxcheck_error = conditionMessage)").stdout
