@@ -731,6 +731,11 @@ ONLY_IN_A_TEXT = {
     "r-torch-not-installed": pasted("no-such-build"),
     "r-torch-wrong-cuda": pasted("other-toolkit", "13.0", ""),
     "r-torch-cannot-load": pasted("bundled-glibc"),
+    "graphviz-missing": pasted("no-graphviz"),
+    "r-package-not-attached": pasted("gone-function", "layer_dense", ""),
+    "model-error": pasted(failure=s.Failure("ValueError: rank", "keras", blame="model")),
+    "call-refused": pasted(failure=s.Failure("ValueError: name", "keras", blame="call")),
+    "r-error": pasted(failure=s.Failure("Error in f() : no", "compute", blame="r")),
     "module-missing": pasted("no-module", "sklearn", ""),
     "other-python-chosen": pasted(
         "lacks-module", from_r=True, places=s.Places("/bin/python", "VIRTUAL_ENV")

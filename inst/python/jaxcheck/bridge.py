@@ -194,6 +194,14 @@ def _explain(request: dict[str, Any]) -> dict[str, Any]:
     return _rendered(explain_log(request["path"] or io.BytesIO(b64decode(request["text"]))))
 
 
+def _explain_own(request: dict[str, Any]) -> dict[str, Any]:
+    from jaxcheck.reports.own_error import report_of_own_error
+
+    subject, text = _subject(request), text_of(b64decode(request["text"]))
+    report = report_of_own_error(text, subject, request["exports"], request["while_starting"])
+    return _rendered(published(report, subject.env))
+
+
 def _read(request: dict[str, Any]) -> dict[str, Any]:
     return _rendered(read_report(request["path"], judge=request["judge"]))
 
@@ -311,6 +319,7 @@ _TASKS = {
     "reveal": _reveal,
     "device": _device,
     "explain": _explain,
+    "explain-own": _explain_own,
     "read": _read,
     "lay-out": _lay_out,
     "compare": _compare,

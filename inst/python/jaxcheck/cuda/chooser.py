@@ -205,7 +205,7 @@ def undecided(case: Case, summary: str) -> Fix | None:
 
 
 def no_command(summary: str, unknown: str) -> Fix:
-    return Fix(f"{summary} The text does not say {unknown}, so run jaxcheck there for the command.")
+    return Fix(f"{summary} The text does not say {unknown}, so run a diagnosis for the command.")
 
 
 def give_up(case: Case) -> Fix:

@@ -21,7 +21,7 @@ class Environment(NamedTuple):
 
 def environment_of(snapshot: Snapshot) -> Environment:
     python, installed, tools = snapshot.python, snapshot.installation, snapshot.host.tools
-    if python is None or snapshot.log:
+    if python is None or (snapshot.log and not snapshot.session):
         return Environment()
     lacks_pip = installed is not None and installed.get("pip") is None
     smi = snapshot.driver.smi if snapshot.driver else None

@@ -17,6 +17,7 @@ _OF_R = [
     for name in ("embedding", "choice", "managed", "requirements", "packages", "too_late")
 ] + ["r.causes.r_torch", "frameworks.common.installers"]
 _ONLY_MESSAGES = ["r.causes.r_packages", "frameworks.common.native", "scripts.modules"]
+_ONLY_MESSAGES += ["scripts.own_code"]
 _OF_SCRIPTS = [f"scripts.{name}" for name in ("order", "needs", "running")]
 _SHARED = [
     *(f"frameworks.common.{name}" for name in ("interpreter", "systems", "packages")),

@@ -15,6 +15,8 @@ from jaxcheck.model.steps import FROM_BACKEND, Step
 from jaxcheck.records.cause import AFTER_CAUSES, Basis, Cause, Hypothesis
 from jaxcheck.records.matching import find_messages
 from jaxcheck.records.messages import LAST_RESORT, OF_A_GPU, Mention, Said, Vague
+from jaxcheck.records.wording import Detail
+from jaxcheck.scripts.own_code import in_own_code
 
 from .catalog import causes_of, known_messages
 
@@ -54,6 +56,8 @@ def weigh_facts(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
         return hypotheses
     said, failure = said_in_text(case), case.log.failure
     allowed = {cause for known, _ in said if _is_error(known) for cause in causes_of(known.kind)}
+    if case.is_own_error:
+        return list(filter(None, (_beside_own_error(case, h, said) for h in hypotheses)))
     on_cpu, other_trouble = device_shown(said) == Device.CPU, case.log.failure or allowed
 
     def weighed(found: Hypothesis) -> Hypothesis | None:
@@ -80,6 +84,23 @@ def weigh_facts(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
         return found
 
     return list(filter(None, map(weighed, hypotheses)))
+
+
+def _beside_own_error(case: Case, found: Hypothesis, said: Sequence[Said]) -> Hypothesis | None:
+    """A fault of the session is the cause if the error points to it. Any other comes second."""
+    failure, is_error = case.log.failure, found.severity == Severity.ERROR
+    if failure is None or found.severity == Severity.NOTE or not _holds_for(case, found.cause):
+        return None
+    named = (
+        one for one in said if _is_error(one.known) and not (one.known.vague and failure.blame)
+    )
+    if any(found.cause in causes_of(one.known.kind) for one in named):
+        return found._replace(severity=Severity.ERROR)
+    of_cuda = found.stage in (Stage.DRIVER, Stage.LIBRARIES) and _may_be_of_cuda(failure)
+    if is_error and not failure.blame and (of_cuda or found.is_hinted_in(failure.line)):
+        return found
+    is_in_use = not case.locks or case.locks.keras_backend in (None, case.backend)
+    return _set_aside(found) if is_error and is_in_use and failure.blame != "r" else None
 
 
 def _holds_for(case: Case, cause: Cause) -> bool:
@@ -116,11 +137,13 @@ def from_messages(
         found = [_set_aside(h) if h.cause in quiet else h for h in found]
     if is_explained or any(h.severity == Severity.ERROR for h in (*findings, *found)):
         return found
-    found += [h for h in _from_vague(case, said) if h.id not in taken]
+    # Packages that do not fit each other can refuse sound code too.
+    is_sure = case.is_own_error and all(h.device == Device.CPU for h in serious)
+    found += [h for h in _from_vague(case, said, is_sure) if h.id not in taken]
     is_clean = all(h.severity == Severity.NOTE for h in (*findings, *found))
     if is_clean and case.log.complaint and device_shown(said) != Device.GPU:
         complaint = Failure(case.log.complaint, Stage.COMPUTE, fatal=False)
-        found.append(UnexplainedError().of(complaint).worded(case))
+        found.append(UnexplainedError().of(case, complaint).worded(case))
     return found
 
 
@@ -139,7 +162,7 @@ def _is_same_line(failure: Failure, message: Message) -> bool:
     return one[-30:] in other or other[-30:] in one
 
 
-def _from_vague(case: Case, said: Sequence[Said]) -> list[Hypothesis]:
+def _from_vague(case: Case, said: Sequence[Said], is_sure: bool) -> list[Hypothesis]:
     vague = [one for one in said if one.known.vague and _causes(case, one, said)]
     harmless = HarmlessMessage.messages()
     vague = [
@@ -157,7 +180,9 @@ def _from_vague(case: Case, said: Sequence[Said]) -> list[Hypothesis]:
         return found
     if best and _is_same_line(failure, best.message):
         return found
-    unexplained = UnexplainedError().of(failure).worded(case)
+    if failure.blame:
+        return [in_own_code(case, failure, is_sure).worded(case), *map(_set_aside, found)]
+    unexplained = UnexplainedError().of(case, failure).worded(case)
     if not failure.fatal and found:
         return [*found, unexplained]
     return [unexplained, *map(_set_aside, found)]
@@ -190,19 +215,23 @@ def _causes(case: Case, said: Said, beside: Sequence[Said]) -> list[Cause]:
     if is_moot or any(other.known.kind in known.unless for other in beside):
         return []
     causes = [cause for cause in causes if places[cause] < LAST_RESORT] or causes
+    causes = [cause for cause in causes if cause.is_settled(case)] or causes
     return sorted(causes, key=lambda cause: not cause.is_likely(case))
 
 
 def _hypotheses(case: Case, said: Said, causes: Sequence[Cause]) -> list[Hypothesis]:
-    known, hedged, hypotheses = said.known, said.is_guess or len(causes) > 1, []
-    quote = f"The {'test run' if case.shows_absence else 'text'} says: {said.message.line}"
+    is_guess = said.is_guess and not any(cause.is_settled(case) for cause in causes)
+    known, hedged, hypotheses = said.known, is_guess or len(causes) > 1, []
+    quote = f"The {case.source} says: {said.message.line}"
     for place, cause in enumerate(causes):
         is_own, slots = isinstance(cause, known.record), said.slots(case)
         slots = slots if is_own else {name: slots[name] for name in slots if name != "title"}
         slots = {**{n: v for n, v in slots.items() if v}, **cause.slots_from(case, said)}
-        found = cause.found(quote, cause.meaning)._replace(slots=slots).worded(case)
+        is_told = case.is_own_error and "title" in slots  # more exactly than its record can
+        meaning = Detail(cause.meaning) if is_told else cause.meaning
+        found = cause.found(quote, meaning)._replace(slots=slots).worded(case)
         check = known.check if is_own and known.check else cause.check
-        checks = [check.fix(case, "".join(said.message.values[:1]))] if said.is_guess else []
+        checks = [check.fix(case, "".join(said.message.values[:1]))] if is_guess else []
         hedge = f"{'Possibly' if place else 'Probably'}: " if hedged else ""
         hypotheses.append(
             found._replace(
@@ -227,14 +256,14 @@ def corrections(case: Case, said: Sequence[Said]) -> Iterator[str]:
 
 def with_quotes(case: Case, finding: Hypothesis) -> Hypothesis:
     """Add the pasted lines that a finding rests on, and say where their own words mislead."""
-    if case.shows_absence:
+    if case.shows_absence or (case.session and case.session.shortage):  # which it has quoted
         return finding
     words = " ".join((finding.title, *finding.evidence[: 1 if finding.doubt else None]))
     lines = [quote.line for quote in case.log.quotes if quote.key in words]
     said = said_in_text(case)
     own = [one for one in said if finding.cause in causes_of(one.known.kind)]
     lines += [] if finding.doubt else [one.message.line for one in own]
-    evidence = [*finding.evidence, *(f"The text says: {line}" for line in lines[:8])]
+    evidence = [*finding.evidence, *(f"The {case.source} says: {line}" for line in lines[:8])]
     evidence += corrections(case, said) if finding.severity == Severity.ERROR else ()
     evidence += (one.known.remark for one in own if one.known.remark)
     return finding._replace(evidence=tuple(dict.fromkeys(evidence)))

@@ -66,7 +66,7 @@ def stages_of(
 
 def state_of(case: Case, stage: Stage) -> Line:
     if case.snapshot.log:
-        return _skipped("not checked: this is a pasted text")
+        return _skipped(f"not checked: this is {'one error' if case.session else 'a pasted text'}")
     return _STATES[stage](case)
 
 

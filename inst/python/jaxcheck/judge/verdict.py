@@ -58,7 +58,7 @@ def _summary_of_text(case: Case, log: Log, findings: Sequence[Hypothesis], devic
         but = ", but there is a problem" if device == Device.GPU and serious else ""
         return f"In this text, {case.label} {where[device]}{but}."
     if any(finding.severity != Severity.NOTE for finding in findings):
-        return "This text shows a problem."
+        return "This session has had an error." if case.session else "This text shows a problem."
     return f"This text shows no problem, but does not show where {case.label} ran."
 
 

@@ -10,6 +10,8 @@ from jaxcheck.model.snapshot import Failure
 from jaxcheck.records.matching import LONGEST_QUOTE, find_messages
 from jaxcheck.records.messages import Mention
 
+from .blame import with_blame
+
 _STATUS = (
     r"\b(CU(DNN|BLAS|SOLVER|SPARSE)_STATUS_(?!SUCCESS)\w|CUDA_ERROR_(?!OUT_OF_MEMORY)\w"
     r"|cudaError[A-Z]|CUFFT_\w{1,20}_(ERROR|FAILED)|NCCL (error|failure))"
@@ -68,7 +70,7 @@ _STAGES = (
 )
 
 
-def read_failure(lines: Sequence[str], table: Iterable[Mention]) -> Failure | None:
+def read_failure(lines: Sequence[str], table: Iterable[Mention], is_whole: bool) -> Failure | None:
     at = fatal = _last_fatal(lines)
     if at is None:
         at = _first_unknown(lines, _LOGGED, table)
@@ -84,7 +86,8 @@ def read_failure(lines: Sequence[str], table: Iterable[Mention]) -> Failure | No
     stages = (stage for stage, sign in _STAGES if re.search(sign, line))
     stage = next(stages, Stage.PACKAGES if importing or installing else Stage.COMPUTE)
     library = next(iter((*named, *frames, *in_r)), None)
-    return Failure(line, stage, library, fatal is not None, installing, tuple(frames[:5]))
+    failure = Failure(line, stage, library, fatal is not None, installing, tuple(frames[:5]))
+    return with_blame(failure, lines, at, is_whole)
 
 
 def read_complaint(lines: Sequence[str], table: Iterable[Mention]) -> str | None:

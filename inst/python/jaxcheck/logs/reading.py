@@ -47,7 +47,8 @@ _HANDLES_ERRORS = re.compile(
 _CUDA_OF_ITS_FILES = re.compile(r"(?:xla_cuda|jax[-_]cuda|\d\+cu)(1\d)")
 
 
-def snapshot_of(lines: Sequence[str]) -> Snapshot:
+def snapshot_of(lines: Sequence[str], is_whole: bool = False) -> Snapshot:
+    """`is_whole`: the lines are one error, with all of its traceback."""
     lines = [line for line in lines if not _HANDLES_ERRORS.search(line)]
     listings, messages = Listings(lines), find_messages(lines, known_messages().values())
     host, knows_system = read_host(listings.lines, listings.note)
@@ -56,7 +57,7 @@ def snapshot_of(lines: Sequence[str]) -> Snapshot:
     text, table = "\n".join(listings.lines), known_messages().values()
     from_r, of_r_torch = any(map(R_SIGN.search, lines)), is_of_r_torch(text)
     named = TORCH.name if of_r_torch else _backend_of(lines, messages, variables)
-    places, failure = read_places(text), read_failure(listings.lines, table)
+    places, failure = read_places(text), read_failure(listings.lines, table, is_whole)
     stated = read_stated_versions(text, ("keras", "torch") if from_r else ())
     r_packages = read_r_packages(text, listings.note) if from_r else {}
     is_of_keras = any("keras" in line.lower() for line in lines)

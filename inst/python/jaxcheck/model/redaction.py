@@ -17,7 +17,7 @@ _PLAIN_VALUE = re.compile(
     r"|warning|error|cpu|gpu|tpu|cuda|rocm|jax|keras|tensorflow|torch|numpy|python3?"
 )
 _HARMLESS_NAME = re.compile(
-    r"USER|LOGNAME|HOSTNAME|SHELL|TERM|LANG(UAGE)?|LC_[A-Z]+|TZ|MPLBACKEND|CONDA_DEFAULT_ENV"
+    r"USER|LOGNAME|HOSTNAME|SHELL|TERM|LANG(UAGE)?|LC_[A-Z]+|TZ|MAKE|MPLBACKEND|CONDA_DEFAULT_ENV"
     r"|(OMP|MKL|OPENBLAS|NCCL|CUDA|CUDNN|TF(?!_VAR|_TOKEN)|LD|MALLOC|GLIBC)_\w+|PYTHON[A-Z]+"
     r"|SLURM_(JOB|STEP|GPUS|CPUS)\w+"
 )

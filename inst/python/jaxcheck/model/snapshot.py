@@ -17,6 +17,7 @@ from .steps import Step
 Container = Literal["docker", "podman", "kubernetes", "apptainer"]
 InSlurm = Literal["job", "allocation", "login"]  # an allocation is salloc's own shell
 Place = Literal["host", "pool", "driver"]  # RAM; or on a GPU, the framework's pool or beside it
+Blame = Literal["model", "call", "r"]  # the model or its data; a call of Python's; R code
 
 
 class Gap(NamedTuple):
@@ -429,6 +430,9 @@ class Failure(NamedTuple):
     fatal: bool = True  # False: it was only logged, and the program may have gone on
     installing: bool = False
     packages: tuple[str, ...] = ()  # in its traceback, the innermost first
+    blame: Optional[Blame] = None  # where it lies in the user's own code
+    explanation: tuple[str, ...] = ()  # the lines of its message that say what is wrong
+    caller: Optional[str] = None  # the R function that raised it
 
 
 class Places(NamedTuple):
@@ -457,6 +461,7 @@ class Log(NamedTuple):
     r_packages: dict[str, str] = {}
     of_r_torch: bool = False  # it is about R's own torch package, and no Python
     places: Places = Places()
+    r_exports: dict[str, str] = {}  # of a session's own error: the R package of each name in it
 
 
 class Snapshot(NamedTuple):
@@ -474,7 +479,7 @@ class Snapshot(NamedTuple):
     keras_file: Optional[KerasFile] = None
     rehearsal: Optional[Rehearsal] = None
     bisection: Optional[Bisection] = None
-    log: Optional[Log] = None  # set when the facts come from a pasted text, and so are partial
+    log: Optional[Log] = None  # a pasted text, with partial facts; beside a session, its error
     gaps: tuple[Gap, ...] = ()
     backend: str = "jax"  # the framework that libraries, compiler and rehearsal are about
     default: Optional[Default] = None

@@ -144,6 +144,10 @@ class Cause:
         """Whether they put it ahead of a message's other causes."""
         return False
 
+    def is_settled(self, case: Any) -> object:
+        """Whether they leave no doubt of a guess that it allows."""
+        return False
+
     def found(
         self,
         *parts: str | Fix,

@@ -37,6 +37,8 @@ class Facts:
         self.rehearsal = snapshot.rehearsal
         self.installed = snapshot.installation or Installation()
         self.shows_absence = snapshot.log is None  # else what is not mentioned may still be there
+        self.is_own_error = bool(snapshot.log and session)  # of the session that asks
+        self.source = "test run" if self.shows_absence else "error" if session else "text"
         self.later = snapshot.options.expect == "gpu-later"
         self.on_gpu_now = self.started.platform == "gpu"
         self.on_linux = snapshot.host.system == "Linux"

@@ -62,7 +62,7 @@ def _folded(report: Report, stages: Sequence[StageState]) -> Iterator[Piece]:
         if names := [stage.name for stage in stages if stage.status == status]:
             row = Row(f"{word}: {', '.join(names)}", 2, 4, status)
             yield Piece([row], Rank.PASSED if status == "passed" else Rank.STAGES)
-    session = report.snapshot.session
+    session = None if report.snapshot.log else report.snapshot.session
     if session and session.opening and not (session.own_opening and report.snapshot.script):
         code = "your setup code" if session.own_opening else opening_of(session)
         yield Piece([Row(f"Checked as if you had run {code}", 2, 4)], Rank.PREMISE, True)
@@ -86,7 +86,8 @@ def remedy_pieces(report: Report, remedy: Remedy) -> Iterator[Piece]:
 
 
 def _others_heading(report: Report) -> str:
-    return "Also in this text:" if report.snapshot.log else "Also found, to deal with afterwards:"
+    is_pasted = report.snapshot.log and not report.snapshot.session
+    return "Also in this text:" if is_pasted else "Also found, to deal with afterwards:"
 
 
 def _passages(finding: Finding) -> list[_Passage]:

@@ -62,7 +62,8 @@ _VERDICT = _loose(
     r"(?:(?:is running|will run|should run|starts|will start|started) on the|will not start\."
     r"|is not installed yet\.)"
     rf"|jaxcheck could not tell wh|This installation (?:of (?:{_LABEL}) )?is (?:not )?ready"
-    rf"|In this text, (?:{_LABEL})|This text shows|There is nothing recognised))"
+    rf"|In this text, (?:{_LABEL})"
+    r"|This (?:text shows|session has had)|There is nothing recognised))"
 )
 _VERDICT_ENDS = _loose(
     rf"\*\*|{_BLANK}|This comes from|For the details,"

@@ -46,7 +46,7 @@ _FUNCTIONS = (
     ("model_to_(json|yaml)", "use save_model_config()"),
     ("model_from_(json|yaml)", "use load_model_config()"),
     ("model_to_saved_model", "use export_savedmodel()"),
-    ("model_from_saved_model", "use layer_tfsm()"),
+    ("model_from_saved_model", "use layer_tfsm(), which reads a SavedModel folder for inference"),
     ("(fit|predict|evaluate)_generator", r"use \1()"),
     ("predict_proba", "use predict()"),
     (
@@ -131,6 +131,19 @@ def _change_to(call: Call) -> str | None:
     for pattern, instead in () if call.exported else _FUNCTIONS:
         if match := re.fullmatch(pattern, call.name):
             return f"{call.name}() is gone: {match.expand(instead)}"
+    return None
+
+
+def in_place_of(name: str) -> str:
+    return (what_changed(Call(name, "", 0)) or "").partition(" is gone: ")[2]
+
+
+def change_to_class(name: str, argument: str) -> str | None:
+    """For an argument that Python refuses. R's layer_conv_2d() makes a Conv2D, and so on."""
+    for pattern, old, instead in _ARGUMENTS:
+        bare = re.sub("^(layer|callback|activation)_|_", "", pattern)
+        if old == argument and re.fullmatch(bare, name.lower().replace("_", "")):
+            return f"{argument} is no longer an argument: {instead}"
     return None
 
 

@@ -10,7 +10,7 @@ from jaxcheck.model.quoting import r_string
 from jaxcheck.records.cause import At, Cause, Fixes, Slots
 from jaxcheck.records.checks import SEE_SESSION, Check
 from jaxcheck.records.messages import Guess, Proof, Said, Vague
-from jaxcheck.records.remedies import install
+from jaxcheck.records.remedies import install, shell_fix
 
 from .distributions import distribution_of
 
@@ -34,7 +34,8 @@ class ModuleMissing(Cause, id="module-missing", at=At.DEPENDENCIES):
     asks_for_module = Proof(
         rf"ImportError:.{{0,120}}?(?:Could not import {_MODULE}\.|"
         rf"(?:requires|need to have) (?:the )?[`']?{_MODULE}[`']? (?:module|package|installed|lib)|"
-        rf"optional dependency '{_MODULE}'|must install {_MODULE} \(|requires (PIL|SciPy|h5py))",
+        rf"optional dependency '{_MODULE}'|must install {_MODULE} \(|requires (PIL|SciPy|h5py)|"
+        r"`pip install ([A-Za-z][\w-]{0,40})`)",
         "ImportError: Could not import PIL.Image. The use of `load_img` requires PIL.",
         vague=Vague.PLACE,
     )
@@ -53,6 +54,32 @@ class ModuleMissing(Cause, id="module-missing", at=At.DEPENDENCIES):
     def remedy(self, case: Case, slots: Slots) -> Fixes:
         if "needed" in slots:
             yield install(case, f"Install {slots['needed']}.", slots["needed"])
+        if slots.get("needed") == "pydot" and "dot" not in case.host.tools:
+            also = f"It draws with Graphviz, so install that too: {_getting_graphviz(case)}"
+            yield Fix(also, when=When.LASTING)
+
+
+def _getting_graphviz(case: Case) -> str:
+    installers = {"Darwin": "brew", "Windows": "winget"}
+    return f"{installers.get(case.host.system, 'sudo apt-get')} install graphviz"
+
+
+class GraphvizMissing(Cause, id="graphviz-missing", at=At.DEPENDENCIES):
+    title = "To draw a model, Keras needs the program Graphviz"
+    meaning = """plot() draws a model through the Python package pydot, which runs Graphviz's
+    program dot. No Python package brings that program. Training needs neither."""
+    advice = "Install Graphviz, so that dot is on PATH, then restart R."
+
+    no_graphviz = Proof(
+        r"You must install graphviz|\"dot(?:\.exe)?\" not found in path",
+        'FileNotFoundError: [Errno 2] "dot" not found in path.',
+    )
+
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
+        if case.python and case.python.environment == "conda":
+            yield Fix("Install Graphviz here.", (Action(Do.CONDA, values=("graphviz",)),))
+        else:
+            yield shell_fix(f"{self.advice} See graphviz.org/download.", _getting_graphviz(case))
 
 
 def _is_bare(python: str | None) -> bool:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
+
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.common.misfits import DependencyUnmet
 from jaxcheck.frameworks.keras.choice import keras3_is_loaded
 from jaxcheck.model.backends import MISSING
-from jaxcheck.model.fix import Action, Do, Fix
+from jaxcheck.model.fix import Action, Do, Fix, When
 from jaxcheck.model.kinds import Device, Severity, Stage
 from jaxcheck.model.quoting import r_vector
 from jaxcheck.model.script import Act, Call, Line, Script
@@ -14,13 +16,13 @@ from jaxcheck.model.snapshot import Session
 from jaxcheck.model.variables import LEGACY_KERAS
 from jaxcheck.r.causes import why_chosen
 from jaxcheck.r.causes.packages import keeping_keras_2
-from jaxcheck.records.cause import At, Found, Hypothesis, Slots
+from jaxcheck.records.cause import At, Fixes, Found, Hypothesis, Slots
 from jaxcheck.records.messages import Guess, Proof, Said
 from jaxcheck.records.remedies import install
 from jaxcheck.records.wording import Key, listed
 
 from .distributions import distribution_of, provides
-from .keras_2 import what_changed
+from .keras_2 import change_to_class, in_place_of, what_changed
 from .order import OfScript
 
 _SHOWN = 40
@@ -32,32 +34,90 @@ def _first_of_each(lines: list[Line]) -> dict[str, Line]:
 
 class Keras2Code(OfScript, id="keras-2-code"):
     title = "The script was written for Keras 2, and fails with keras3 at {place}"
-    meaning = """The script calls functions or gives arguments that the R package keras had, and its
-    successor keras3 has not. Mind that op_argmax() counts from 1, and k_argmax() from 0."""
+    meaning = """The code uses functions, arguments or file formats that the R package keras had,
+    and its successor keras3 has not. Mind that op_argmax() counts from 1, and k_argmax() from 0."""
     advice = """Change those lines as the report says. Or keep them, with the R package keras and
     its py_require_legacy_keras()."""
     hides = ("r-keras-outdated",)
 
     gone_function = Guess(
-        r"could not find function \"(\w{1,60})\"",
+        r"could not find function \"([\w.%<>]{1,60})\"|"
+        r"'(\w{1,60})' is not an exported object from 'namespace:keras3'",
         'could not find function "fit_generator"',
     )
     bare_layers = Proof(
         r"`layers` must be passed in as a named argument",
         "`layers` must be passed in as a named argument.",
     )
+    unused_argument = Proof(
+        r"Error in (?:keras3::)?(\w{1,60})\(.{0,300}?unused arguments? \((\w{1,30})="
+        r"(?:.{0,80}?,(\w{1,30})=)?",
+        "Error in to_categorical(y = labels) : unused argument (y = labels)",
+    )
+    unknown_keyword = Proof(
+        r"Argument\(s\) not recognized: \{'(\w{1,30})'|"
+        r"Unrecognized keyword arguments passed to (\w{1,40}): \{'(\w{1,30})'|"
+        r"TypeError: (\w{1,40})(?:\.__init__)?\(\) got an unexpected keyword argument '(\w{1,30})'",
+        "ValueError: Argument(s) not recognized: {'lr': 0.1}",
+    )
+    gone_attribute = Proof(
+        r"(?:'(?:Sequential|Functional)' object|module '[\w.]{0,30}keras[\w.]{0,60}?(backend)?')"
+        r" has no attribute '(\w{1,60})'",
+        "AttributeError: 'Sequential' object has no attribute 'predict_classes'",
+    )
+    # Each of these is what a function that is gone would have written or read.
+    saves_old_format = Proof(
+        r"Invalid filepath extension for saving|filepath provided must end in `\.keras`|"
+        r"`save_format` argument is deprecated",
+        "ValueError: Invalid filepath extension for saving.",
+        like="save_model_tf",
+    )
+    saves_old_weights = Proof(
+        r"must end in `\.weights\.h5`",
+        "ValueError: The filename must end in `.weights.h5`.",
+        like="save_model_weights_hdf5",
+    )
+    loads_old_format = Proof(
+        r"Keras 3 only supports V3 `\.keras` files",
+        "File format not supported: filepath=model. Keras 3 only supports V3 `.keras` files",
+        like="load_model_tf model_from_saved_model",
+    )
 
-    def _change(self, said: Said) -> str | None:
+    def _change(self, case: Case, said: Said) -> str | None:
         if said.known is self.bare_layers:
             return what_changed(Call("keras_model_sequential", "", 0, "list()"))
-        return what_changed(Call(said.message.values[0], "", 0))
+        if like := said.known.slots.get("like"):
+            # Callbacks write such files too, so only the format is named.
+            return re.sub(r"\w+\(\), with ", "", ", or ".join(map(in_place_of, like.split())))
+        name, *others = filter(None, said.message.values)
+        if said.known is self.unknown_keyword:
+            # Only optimizers do not give their name.
+            return change_to_class(*((name, others[0]) if others else ("OptimizerSGD", name)))
+        if said.known is self.gone_attribute:
+            words = re.sub("(?<=[a-z])(?=[A-Z])", "_", (name, *others)[-1]).lower()
+            name, others = f"k_{words}" if others else words, []
+        change = what_changed(Call(name, "", 0, " ".join(others), name in case.log.r_exports))
+        op = f"op_{name.removeprefix('k_')}"  # the user's own k_folds() has none
+        is_made_up = case.is_own_error and f"use {op}()" in (change or "")
+        return None if is_made_up and said.is_guess and op not in case.log.r_exports else change
 
     def allows(self, case: Case, said: Said) -> object:
         has_only_old = "keras" in case.r_packages and "keras3" not in case.r_packages
-        return not (case.shows_absence or has_only_old) and self._change(said)
+        return not (case.shows_absence or has_only_old) and self._change(case, said)
+
+    def is_settled(self, case: Case) -> object:
+        return case.is_own_error and keras3_is_loaded(case)
 
     def slots_from(self, case: Case, said: Said) -> Slots:
-        return {"title": f"The code was written for Keras 2. In keras3, {self._change(said)}"}
+        change = self._change(case, said) or ""
+        if "like" in said.known.slots:
+            return {"title": "Keras 3 does not take that file format", "change": change}
+        return {"title": f"The code was written for Keras 2. In keras3, {change}", "change": change}
+
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
+        yield Fix(f"Change the call: {slots['change'].split(': ', 1)[-1]}.")
+        if case.from_r:
+            yield Fix("diagnose(script = ) lists every such line of a script.", when=When.LASTING)
 
     def test_in(self, case: Case, script: Script) -> Found:
         old, changes = (

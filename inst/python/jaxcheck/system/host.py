@@ -13,7 +13,7 @@ from jaxcheck.model.subject import Subject, home_in
 
 from .files import programs, read_text
 
-TOOLS = ("conda", "docker", "lspci", "mamba", "micromamba", "nvidia-ctk", "sbatch", "uv")
+TOOLS = ("conda", "docker", "dot", "lspci", "mamba", "micromamba", "nvidia-ctk", "sbatch", "uv")
 _SLURM_FOLDERS = ("/etc/slurm", "/etc/slurm-llnl", "/run/slurm/conf")
 _TOOLKIT_PROGRAMS = ("nvidia-container-runtime", "nvidia-container-cli")
 

@@ -85,6 +85,8 @@ class StepFailed(Cause):
 
 def run_a_diagnosis(case: Case) -> Fix:
     summary = "Run this on that machine, and send back what it prints."
+    if case.is_own_error:
+        summary = "Run a diagnosis, which tries the set-up in a copy of this session."
     if case.log.of_r_torch:
         return Fix(summary, command="torch::install_torch_sitrep(); sessionInfo()", language="r")
     summary += " If it finds nothing, look to the code or its data."
@@ -207,14 +209,14 @@ class KerasFailed(StepFailed, id="keras-failed", at=At.WORK):
 
 
 class UnexplainedError(Cause, id="unexplained-error", at=At.WORK):
-    title = "{what} failed{when:}, and the text does not show why"
-    meaning = """A pasted text shows an error that no message in jaxcheck's table explains. Its
-    stage is a guess from the error's words."""
-    advice = "Run `jaxcheck`, or jaxcheck::diagnose(), on that machine."
+    title = "{what} failed{when:}, and the {source:text} does not show why"
+    meaning = """No message in jaxcheck's table explains this error. Its stage is a guess from the
+    error's words."""
+    advice = "Run `jaxcheck`, or jaxcheck::diagnose(), where the error arose."
     basis = Basis.MESSAGE
     without_python = True
 
-    def of(self, failure: Failure) -> Hypothesis:
+    def of(self, case: Case, failure: Failure) -> Hypothesis:
         when = {
             Stage.SESSION: " while R chose its Python",
             Stage.PACKAGES: " while packages were loaded",
@@ -222,7 +224,9 @@ class UnexplainedError(Cause, id="unexplained-error", at=At.WORK):
             Stage.MEMORY: " for want of memory",
         }
         return self.found(
-            f"The text says: {failure.line}",
+            f"The {case.source} says: {failure.line}",
+            *(failure.explanation[1:] if case.is_own_error else ()),
+            source=case.source,
             severity=None if failure.fatal else Severity.WARNING,
             about=About(stage=failure.stage),
             what=failure.library or "Something",

@@ -64,14 +64,18 @@ class Missing(Cause, at=At.PACKAGES):
         )
 
     def remedy(self, case: Case, slots: Slots) -> Fixes:
+        is_in_use = case.is_own_error and case.backend == self.backend
         case = case_of(case.snapshot._replace(backend=self.backend or case.backend))
         summary = f"Install {case.label} here."
-        if major_to_install(case) and case.log.mentions_gpu:
+        if major_to_install(case) and (case.log.mentions_gpu or is_in_use):
             return [install_cuda_build(case, summary)]
         return [install_build(case, summary, None)]
 
     def allows(self, case: Case, said: Said) -> object:
         return not (said.is_guess and case.installed.get(self.backend or ""))
+
+    def is_settled(self, case: Case) -> object:
+        return case.is_own_error
 
 
 class CpuOnly(Cause, at=At.BUILD):

@@ -62,7 +62,8 @@ class _DoesNotRun(Cause, at=At.INTERPRETER):
         chooser = case.session.chooser_variable if case.session else ""
         argument = "diagnose(python = )" if case.session else "--python"
         fixes: tuple[Fix, ...] = (Fix(f"Give {argument} the path of a working Python."),)
-        if case.variable(chooser):
+        runs = case.is_own_error and case.python and not case.python.failure
+        if case.variable(chooser) and not runs:  # else the error is about another Python
             summary = f"Unset {chooser}, or point it at a working Python."
             fixes = change_variable(case, chooser, None, summary)
         elif not case.shows_absence:

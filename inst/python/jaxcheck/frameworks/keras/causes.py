@@ -11,7 +11,7 @@ from jaxcheck.frameworks.jax.framework import JAX
 from jaxcheck.frameworks.tensorflow.framework import TENSORFLOW
 from jaxcheck.frameworks.tensorflow.tables import FIRST_WITH_KERAS_3, LEGACY_KERAS_ON
 from jaxcheck.model.backends import BACKENDS, KERAS_DEFAULT
-from jaxcheck.model.fix import Fix, When
+from jaxcheck.model.fix import Action, Do, Fix, When
 from jaxcheck.model.kinds import Severity
 from jaxcheck.model.opening import Opening
 from jaxcheck.model.snapshot import KerasFile
@@ -143,9 +143,11 @@ class KerasBackendOther(Cause, id="keras-backend-other", at=At.KERAS):
         other="tensorflow",
     )
     keras_locked = Proof(
-        r"(backend) must be set before keras has",
+        r"""(?:use_backend\((?:backend=)?["'](jax|tensorflow|torch).{0,60}?)?"""
+        r"backend must be set before keras has",
         "The keras backend must be set before keras has inititialized.",
         title="Keras was imported before use_backend() ran",
+        meant="{0}",
     )
     keras_3_frames = Mention(
         r"(keras.src.(?:backend.__init__|tree.optree_impl|backend.tensorf))",
@@ -173,11 +175,23 @@ class KerasBackendOther(Cause, id="keras-backend-other", at=At.KERAS):
 
     def slots_from(self, case: Case, said: Said) -> Slots:
         lacking = "Keras 3 runs on TensorFlow unless told otherwise, and that is not installed"
+        if said.known is self.keras_locked:
+            return {"late": "yes"}
         return {"title": lacking} if said.is_guess and case.backend == KERAS_DEFAULT else {}
 
     def allows(self, case: Case, said: Said) -> object:
         is_keras_3 = self.keras_3_frames.said_in(case)
         return case.backend != KERAS_DEFAULT or is_keras_3 or not said.is_guess
+
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
+        if "late" in slots:
+            lines = Opening(backend=slots.get("meant")).lines()
+            summary = "Keras keeps its backend until R ends. Choose it before any other Keras call."
+            if slots.get("meant") in BACKENDS and case.session:
+                yield Fix(summary, (Action(Do.R, values=lines),), When.RESTART)
+            else:
+                restart = "Restart R, and call use_backend() straight after library(keras3)."
+                yield Fix(restart, when=When.RESTART)
 
 
 class KerasMissing(Cause, id="keras-missing", at=At.KERAS):

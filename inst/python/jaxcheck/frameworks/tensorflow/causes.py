@@ -33,6 +33,12 @@ class TensorflowMissing(Missing, OfTensorflow, id="tensorflow-missing"):
     choose a Python that has it."""
     also_from = {"no-tensorflow": 2, "tf-not-valid": 2}
 
+    needs_tensorflow = Proof(
+        r"ImportError:.{0,120}?requires TensorFlow\. Install it",
+        "ImportError: Layer TextVectorization requires TensorFlow. Install it via",
+        by="",  # on every backend
+    )
+
 
 class TensorflowBuildsOverlap(OfTensorflow, id="tensorflow-builds-overlap", at=At.PACKAGES):
     title = "Two builds of TensorFlow are installed over each other"

@@ -73,6 +73,9 @@ class KerasAndKeras3(InSession, id="keras-and-keras3"):
         "Only input tensors may be passed as positional arguments.",
     )
 
+    def allows(self, case: Case, said: Said) -> object:
+        return not case.is_own_error  # its test has settled that
+
     def is_likely(self, case: Case) -> object:
         return {"keras", "keras3"} <= set(case.r_packages)
 
@@ -109,6 +112,9 @@ class RKerasOutdated(InSession, id="r-keras-outdated"):
         "no applicable method for 'compile' applied to an object of class "
         "\"c('keras.src.models.sequential.Sequential',",
     )
+
+    def allows(self, case: Case, said: Said) -> object:
+        return not case.is_own_error  # its test has settled that
 
     def is_likely(self, case: Case) -> object:
         return "keras3" not in case.r_packages

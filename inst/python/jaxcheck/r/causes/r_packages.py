@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.model.fix import Action, Do, Fix, When
-from jaxcheck.model.quoting import r_string
+from jaxcheck.model.quoting import r_name, r_string
 from jaxcheck.r.causes import InSession
 from jaxcheck.records.cause import Fixes, Slots
 from jaxcheck.records.checks import Check
-from jaxcheck.records.messages import Guess, Proof, Said, Vague
+from jaxcheck.records.messages import LAST_RESORT, Guess, Proof, Said, Vague
 
 _NAME = r"'([A-Za-z][\w.]{0,40})'"
 
@@ -63,6 +63,29 @@ class RPackageUnfit(OfRPackages, id="r-package-unfit"):
         package="reticulate",
         fault="is older than another one needs",
     )
+
+
+class RPackageNotAttached(OfRPackages, id="r-package-not-attached"):
+    title = "{name:The function} is in the R package {package:keras3}, which is not attached"
+    meaning = "R finds a package's functions only after library(), in each new session."
+    advice = "Attach the package."
+    also_from = {"gone-function": LAST_RESORT}
+
+    def allows(self, case: Case, said: Said) -> object:
+        name = said.message.values[0]
+        if case.session:
+            return name in case.log.r_exports and "keras" not in case.session.packages_loaded
+        return name.startswith(("layer_", "keras_model", "optimizer_"))
+
+    def is_settled(self, case: Case) -> object:
+        return case.is_own_error
+
+    def slots_from(self, case: Case, said: Said) -> Slots:
+        name = said.message.values[0]
+        return {"name": name, "package": case.log.r_exports.get(name, "keras3")}
+
+    def remedy(self, case: Case, slots: Slots) -> Fixes:
+        yield Fix(self.advice, (Action(Do.R, values=(f"library({r_name(slots['package'])})",)),))
 
 
 class RInstallFailed(OfRPackages, id="r-install-failed"):
