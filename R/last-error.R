@@ -13,7 +13,50 @@ error_text <- function(error) {
   }
   message <- conditionMessage(error)
   traceback <- own_traceback(error) %||% matching_traceback(message)
-  c(traceback, paste0(if (inherits(error, "error")) "Error: ", message))
+  c(traceback, paste0(if (inherits(error, "error")) error_heading(error), message))
+}
+
+# As R prints it. A Python error's call is only reticulate's own.
+error_heading <- function(error) {
+  call <- conditionCall(error)
+  if (!is.call(call) || inherits(error, "python.builtin.BaseException")) {
+    return("Error: ")
+  }
+  sprintf("Error in %s : ", deparse(call, nlines = 1))
+}
+
+# A failed diagnosis holds its own report, and a Python error that was saved or sent is another's.
+is_own_error <- function(error) {
+  is_sent <- inherits(error, "python.builtin.BaseException") && is.null(own_traceback(error))
+  !is_sent && !inherits(error, "jaxcheck_failure")
+}
+
+# What the session adds to the text of its own error. NULL stands for the last one.
+own_error_request <- function(error, text) {
+  calls <- if (is.null(error)) {
+    vapply(.traceback(), `[`, "", 1)
+  } else {
+    condition <- attr(error, "condition") %||% error
+    if (inherits(condition, "condition")) deparse(conditionCall(condition), nlines = 1)
+  }
+  called <- sub("^.*::", "", sub("[(].*", "", calls, useBytes = TRUE), useBytes = TRUE)
+  reading <- list2env(list(libraries = .libPaths()))
+  # Of a name that several export, the first counts.
+  packages <- c("keras3", "tfdatasets", "reticulate", "tensorflow")
+  exports <- do.call(c, lapply(packages, function(name) each_of(exports_of(name, reading), name)))
+  options <- list(quick = TRUE, keras = TRUE, backend = "auto")
+  session <- session_as(list(changes = check_env(NULL), options = options))
+  session$errors <- jsonlite::base64_enc(charToRaw(enc2utf8(utils::tail(text, 1))))
+  main <- in_scratch_folder(function(folder) {
+    with_python(session, function(session) {
+      choose_python(session, NULL, "read", NULL, folder, status_line(TRUE))
+    })
+  })
+  c(session_request(main$session, main$choice, options), list(
+    task = "explain-own",
+    exports = exports[!duplicated(names(exports))],
+    while_starting = !python_is_running() && any(called %in% own_objects("reticulate", reading))
+  ))
 }
 
 # An uncaught Python error is R's last error too, so R's leads. Python's stands in where a handler
@@ -59,6 +102,7 @@ last_r_error <- function() {
 # R's message comes last. This shows the user which error was taken.
 first_words <- function(text) {
   message <- iconv(enc2utf8(text[length(text)]), "UTF-8", "UTF-8", sub = "byte")
+  message <- sub("^Error in py_.*? : ", "Error: ", message, perl = TRUE)
   printable(strtrim(trimws(gsub("\\s+", " ", cli::ansi_strip(message))), 66))
 }
 

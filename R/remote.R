@@ -1,4 +1,4 @@
-#' Diagnose another machine, from its output
+#' Explain an error, or another machine's output
 #'
 #' `explain_log()` takes whatever someone has pasted: a traceback, XLA's log, an R error, a build
 #' log, a package list, `nvidia-smi`, or a whole issue with several of these. Where the text allows
@@ -8,13 +8,16 @@
 #' as anyone could have edited them.
 #'
 #' With no input, `explain_log()` explains this session's last error, with its traceback if it came
-#' from Python. For an error that you caught, pass the condition.
+#' from Python. For an error that you caught, pass the condition. Both are read beside the facts of
+#' a quick [diagnose()], so an install line suits this session's Python. A Keras 2 name gets its
+#' replacement. An error in your model, your data or plain R code is called that. A text or a file
+#' may come from anywhere, and gets none of this session's facts.
 #'
 #' `read_report()` opens a report saved with `writeLines(format(report, "json"), path)`, or one in
 #' text or Markdown.
 #'
-#' Neither runs anything, starts Python in this session, or needs JAX. Any Python 3.9 or later on
-#' `PATH` will do.
+#' Neither runs your code, starts Python in this session, changes anything, or needs JAX. Any Python
+#' 3.9 or later on `PATH` will do.
 #'
 #' @param file A file's path. For `explain_log()`, also text with line breaks, a condition, what a
 #'   failed [try()] gave, or [reticulate::py_last_error()].
@@ -37,16 +40,17 @@
 explain_log <- function(file = NULL, text = NULL, quiet = FALSE, verbose = FALSE) {
   check_flag(quiet, "quiet")
   check_flag(verbose, "verbose")
-  if (missing(file) && missing(text)) {
+  is_last <- missing(file) && missing(text)
+  if (is_last) {
     text <- last_error_text() %||% stop_usage(paste(
       "This session has no Python or R error to explain.",
       "Give explain_log() a file, a text or a condition, or run diagnose()."
     ))
     if (!quiet) writeLines(c(paste("Explaining:", first_words(text)), ""))
   }
-  if (is_error_object(file)) text <- file
-  if (is_error_object(text)) {
-    text <- error_text(text)
+  error <- Find(is_error_object, list(file, text))
+  if (!is.null(error)) {
+    text <- error_text(error)
   } else if (is.character(file) && (length(file) > 1 || any(grepl("\n", file, useBytes = TRUE)))) {
     text <- file
   }
@@ -56,7 +60,9 @@ explain_log <- function(file = NULL, text = NULL, quiet = FALSE, verbose = FALSE
   } else {
     list(path = existing_file(file))
   }
-  report <- new_report(need_core(c(task = "explain", request)), live = FALSE)
+  is_own <- is_last || (!is.null(error) && is_own_error(error))
+  task <- if (is_own) own_error_request(error, text) else list(task = "explain")
+  report <- new_report(need_core(c(task, request)), live = FALSE)
   if (!quiet) print(report, verbose = verbose)
   invisible(report)
 }

@@ -3,7 +3,7 @@
 \name{explain_log}
 \alias{explain_log}
 \alias{read_report}
-\title{Diagnose another machine, from its output}
+\title{Explain an error, or another machine's output}
 \usage{
 explain_log(file = NULL, text = NULL, quiet = FALSE, verbose = FALSE)
 
@@ -36,13 +36,16 @@ jaxcheck's own report, in text or Markdown, gives its findings back. Its command
 as anyone could have edited them.
 
 With no input, \code{explain_log()} explains this session's last error, with its traceback if it came
-from Python. For an error that you caught, pass the condition.
+from Python. For an error that you caught, pass the condition. Both are read beside the facts of
+a quick \code{\link[=diagnose]{diagnose()}}, so an install line suits this session's Python. A Keras 2 name gets its
+replacement. An error in your model, your data or plain R code is called that. A text or a file
+may come from anywhere, and gets none of this session's facts.
 
 \code{read_report()} opens a report saved with \code{writeLines(format(report, "json"), path)}, or one in
 text or Markdown.
 
-Neither runs anything, starts Python in this session, or needs JAX. Any Python 3.9 or later on
-\code{PATH} will do.
+Neither runs your code, starts Python in this session, changes anything, or needs JAX. Any Python
+3.9 or later on \code{PATH} will do.
 }
 \examples{
 saved <- system.file("reports", "shadowed.json", package = "jaxcheck")

@@ -76,3 +76,67 @@ def test_what_r_prints_comes_back(r_user, options):
         "}",
     )
     assert done.stdout == "library-shadowed compute-wrong-values \n" * 2, done.stderr
+
+
+SHOW = """show <- function(...) {
+  found <- as.data.frame(jaxcheck::explain_log(..., quiet = TRUE))[1, ]
+  cat("<", gsub("\\n", " ", paste(found$id, found$title, found$evidence, found$command)), ">\\n")
+}"""
+
+
+def test_everyday_errors_with_real_keras(r_user):
+    r_user.with_keras3()
+    r_user.env["KERAS_BACKEND"] = "jax"
+    found, done = explained(
+        r_user,
+        SHOW,
+        "op_ones(1)",
+        "show()",
+        "library(keras3)",
+        "k_ones(1)",
+        "show()",
+        "k_folds(1)",
+        "show()",
+        'show(tryCatch(log("s3cret-word"), error = identity))',
+        RUNNING,
+        'keras <- reticulate::import("keras")',
+        "model <- keras$Sequential(list(keras$Input(list(3L)), keras$layers$Dense(1L)))",
+        "model$predict(keras$ops$ones(list(2L, 5L)), verbose = 0L)",
+        "show()",
+        "show(tryCatch(keras$optimizers$Adam(lr = 0.1), error = identity))",
+        'show(try(keras$layers$Dense(1L, activation = "rleu"), silent = TRUE))',
+        'reticulate::import("sklearn")',
+        "show()",
+        "show(text = \"Error: ModuleNotFoundError: No module named 'sklearn'\")",
+    )
+    python = "/".join(r_user.env["RETICULATE_PYTHON"].split("/")[-3:])  # its folder may be a link
+    expected = [
+        ("r-package-not-attached", "library(keras3)"),
+        ("keras-2-code The code", "op_ones()"),
+        ("r-error This", "k_folds"),
+        ("r-error This", "non-numeric"),
+        ("model-error", "(2, 5)"),
+        ("keras-2-code The code", "learning_rate"),
+        ("call-refused", "rleu"),
+        ("module-missing", python),
+        ("module-missing", "py_install"),
+    ]
+    assert len(found) == len(expected), done.stderr
+    for line, (start, words) in zip(found, expected):
+        assert line.startswith(start) and words in line, line
+    assert python not in found[-1] and "s3cret" not in done.stdout
+    assert "running: FALSE" in done.stdout
+
+
+def test_a_missing_torch_has_the_cure_of_a_diagnosis(r_user):
+    r_user.with_keras3()
+    r_user.env["KERAS_BACKEND"] = "torch"
+    _, done = explained(
+        r_user,
+        "library(keras3)",
+        "op_ones(1)",
+        "own <- jaxcheck::explain_log(quiet = TRUE)$findings[[1]]",
+        "whole <- jaxcheck::diagnose(quiet = TRUE, quick = TRUE, script = FALSE)$findings[[1]]",
+        "cat(own$id, identical(own$fixes, whole$fixes))",
+    )
+    assert done.stdout == "torch-missing TRUE", done.stderr
