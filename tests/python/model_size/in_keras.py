@@ -165,6 +165,9 @@ def jax_what_is_not_compiled_gets_a_bound_with_its_activations():
     cannot_tell(answer, "RandomZoom")
     assert answer.working >= (3 + 3) * 4 * MIB + 256 * MIB
     assert once(zooming, 10**8).fits is False
+    cannot_tell(once(zooming, 8, rows(9, 32, 32, 3)), "RandomZoom")
+    with misuse("(9, 32, 32, 4)", "(samples, 32, 32, 3)"):
+        once(zooming, 8, rows(9, 32, 32, 4))
     eager = once(wide(run_eagerly=True))
     cannot_tell(eager, "run_eagerly")
     assert eager.needed // MIB == 12
@@ -194,6 +197,8 @@ def any_data_that_cannot_train_is_refused():
         once(model, 8, rows(9, 4), rows(8))
     with misuse("of text" if BACKEND == "tensorflow" else "text only on TensorFlow"):
         once(model, 8, np.array(["a", "b"]))
+    with misuse("(9, 5)", "(samples, 1024)"):
+        once(wide(run_eagerly=True), 8, rows(9, 5))
     subclassed = compiled(Noisy())
     subclassed(np.zeros((2, 4)))
     with misuse("(9, 5)", "expected axis -1 of input shape to have value 4"):
@@ -374,7 +379,7 @@ def tensorflow_a_dataset_gives_its_shapes():
 
     pairs = tf.data.Dataset.from_tensor_slices((rows(4, 9, 3), rows(4, dtype="int32"))).batch(2)
     data = data_of(pairs, None)
-    assert (data.x.shape, data.x.dtype, data.y.dtype) == ((None, 9, 3), "float32", "int32")
+    assert (data.x.shape, data.x.dtype, data.y.dtype) == ((None, 9, 3), "float64", "int32")
     assert data.rows == data_of(pairs.map(lambda *pair: pair).prefetch(1), None).rows == 2
     windows = keras.utils.timeseries_dataset_from_array(rows(9, 3), rows(9), 5, batch_size=4)
     model = keras.Sequential([keras.Input((5, 3)), keras.layers.Dense(1)])

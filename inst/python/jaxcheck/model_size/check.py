@@ -107,6 +107,8 @@ class _Inquiry:
             self.compare_sizes(data)
             data = with_inputs(data, self.model)
             step = self.kind()(self.model, data, room)
+            if why := step.why_eager():
+                raise CannotTellError(f"{why}, so its working memory is unknown.")
             if self.backend in LOSES_WEIGHTS and has_lost_weights(self.model):
                 self.notes.append(_LOST_WEIGHTS)
             if x is None and step.keeps_dataset and step.on_gpu:
@@ -116,8 +118,8 @@ class _Inquiry:
         except UsageError:
             raise
         except Exception as error:
-            if (x is not None or y is not None) and not isinstance(error, CannotTellError):
-                refuse_if_unfit(self.model, data, self.kind)
+            if (x is not None and data.x) or data.y:
+                refuse_if_unfit(self.model, data, error, self.kind)
             reason = reason_of(error, "The training step")
             if self.model.loss is None and y is None and not isinstance(error, CannotTellError):
                 reason += " If the step needs targets, give `x` and `y`."

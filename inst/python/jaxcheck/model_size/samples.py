@@ -98,12 +98,12 @@ def _layouts(data: Any, name: str) -> Any:
 
 
 def _dtype(array: Any) -> str:
-    """As it reaches the step: fit() casts every float to Keras's default type."""
+    """As it reaches the step: fit() casts an array's floats to Keras's default type."""
     keras = importlib.import_module("keras")
     given = getattr(array, "dtype", "float")  # a data frame has one for each column
     dtype = str(getattr(given, "name", given)).removeprefix("torch.")
     if "float" in dtype:
-        return str(keras.config.floatx())
+        return dtype if type(array).__name__ == "TensorSpec" else str(keras.config.floatx())
     return dtype if dtype.startswith(("int", "uint", "bool", "complex")) else "string"
 
 

@@ -16,8 +16,7 @@ from .room import Room
 from .samples import Data, resized
 from .targets import targets_for
 
-# What no plan shows on a GPU, as judgements: docs/model-size.md.
-CONVOLUTION_SHARE, CUDNN_RNN_OUTPUTS = 0.25, 16
+CONVOLUTION_SHARE = 0.25  # for cuDNN's scratch memory, which no step shows
 LARGEST_BATCH_BYTES = 1 << 40
 
 
@@ -93,6 +92,10 @@ class Step(ABC):
                 less=work.less,
                 compiled=True,
             )
+
+    def why_eager(self) -> str | None:
+        """If fit() would not run the step in the way that it is followed here."""
+        return None
 
     def stacked_steps(self) -> int:
         """How many batches travel as one."""

@@ -15,11 +15,11 @@ _VIEWS = re.compile(
 )
 _GIVEN = ("Placeholder", "Const")
 _READS_SHAPE = ("Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike")
-_INNER_GRAPHS = {
+_INNER_GRAPHS = {  # an attribute that names one, and where TensorFlow keeps it
     "body": "_body_graph",
     "then_branch": "_true_graph",
     "else_branch": "_false_graph",
-    "f": "_graph_of_call",
+    "f": "",
 }
 
 

@@ -14,7 +14,9 @@ from .unknown import CannotTellError, words_of
 _FEW = 3
 
 
-def refuse_if_unfit(model: Any, data: Data, kind: Callable[[], type[Step]]) -> None:
+def refuse_if_unfit(
+    model: Any, data: Data, first: Exception, kind: Callable[[], type[Step]]
+) -> None:
     """The data is at fault if the step fails on it, and works on the model's own shapes."""
 
     def attempt(candidate: Data) -> Data | Exception:
@@ -28,10 +30,8 @@ def refuse_if_unfit(model: Any, data: Data, kind: Callable[[], type[Step]]) -> N
     error = attempt(data)
     if not isinstance(error, Exception) or isinstance(error, CannotTellError):
         return
-    opening, closing = (
-        "fit() cannot train this model on this data",
-        f"Keras says: {words_of(error)}",
-    )
+    opening = "fit() cannot train this model on this data"
+    closing = f"Keras says: {words_of(error if isinstance(first, CannotTellError) else first)}"
     for name, candidate in (("y", Data(data.x)), ("x", Data(None, data.y)), ("x", Data(None))):
         own = attempt(candidate)
         if isinstance(own, Data):
@@ -41,6 +41,6 @@ def refuse_if_unfit(model: Any, data: Data, kind: Callable[[], type[Step]]) -> N
                 f"{shapes(wanted)}. {closing}"
             )
     # The model has no shapes of its own. Keras turns down an array with this kind of error.
-    is_whole = data.y or model.loss is not None
-    if isinstance(own, CannotTellError) and isinstance(error, ValueError) and is_whole:
+    is_fair = (data.y or model.loss is not None) and not model.run_eagerly
+    if isinstance(own, CannotTellError) and isinstance(error, ValueError) and is_fair:
         raise UsageError(f"{opening}: {described(data)}. {closing}")

@@ -30,13 +30,12 @@ class JaxStep(Step):
     batches_held = 2  # fit() sends the next one while this one is in use
 
     def shapes_only(self) -> contextlib.AbstractContextManager[object]:
-        """That needs a trace, which `_traced` opens. Here a model is turned away."""
         self.jax = importlib.import_module("jax")
-        if self.model.run_eagerly or not self.model.jit_compile:
-            raise CannotTellError(f"{self._why_not_compiled()}, so its working memory is unknown.")
-        return contextlib.nullcontext()
+        return contextlib.nullcontext()  # that needs a trace, which `_traced` opens
 
-    def _why_not_compiled(self) -> str:
+    def why_eager(self) -> str | None:
+        if self.model.jit_compile and not self.model.run_eagerly:
+            return None
         for layer in self.model._flatten_layers():
             if not layer.supports_jit:
                 return f"Keras does not compile a model that has a {type(layer).__name__} layer"

@@ -12,11 +12,13 @@ from unittest import mock
 from . import card
 from .footprint import size_of, variables_of
 from .room import LIBRARIES, MIB, Room, check_memory_is_its_own, in_ram
-from .step import CONVOLUTION_SHARE, CUDNN_RNN_OUTPUTS, Step, Variant, Work
+from .step import CONVOLUTION_SHARE, Step, Variant, Work
 from .tensorflow_graph import Census
 from .unknown import SEVERAL_DEVICES, CannotTellError
 
 ERROR_SHARE = 0.25  # the order in which a graph's operations run is not fixed
+PLAN_SHARE = 0.1  # its pool does not say where its gaps are, and XLA needs one block
+CUDNN_RNN_OUTPUTS = 8  # a guess at what cuDNN keeps for the gradient, in units of its output
 UNSEEN = 1.25  # for what an operation takes inside, and the gaps in the pool
 CPU_START = 100 * MIB
 WORTH_COMPILING = 3  # times the limit. XLA tries kernels on arrays of the real size
@@ -52,9 +54,12 @@ class TensorFlowStep(Step):
         set_by = "share" if most == allowed else "card"
         return Room("gpu", name, most - others, set_by, others, doubt, growing_from=own)
 
+    def why_eager(self) -> str | None:
+        return (
+            "`run_eagerly` keeps this model from being traced" if self.model.run_eagerly else None
+        )
+
     def shapes_only(self) -> contextlib.AbstractContextManager[object]:
-        if self.model.run_eagerly:
-            raise CannotTellError("With `run_eagerly`, this model's working memory is unknown.")
         self.tf = importlib.import_module("tensorflow")
         variables = importlib.import_module("tensorflow.python.ops.resource_variable_ops")
         self.empty: list[Any] = []
@@ -84,11 +89,15 @@ class TensorFlowStep(Step):
             state = size_of(variables_of(model))
             is_near = self.room and state + size < WORTH_COMPILING * self.room.limit
             planned = self._planned(step, specs) if is_near else None
-            size, more, less = (size, size, size // 2) if planned is None else (planned, 0, 0)
+            if planned is None:
+                more, less = size, size // 2
+            else:
+                size, more, less = planned, round(PLAN_SHARE * planned), 0
         if census.convolves and (self.on_gpu or model.jit_compile):
             more += round(CONVOLUTION_SHARE * size)
         start = 0 if self.on_gpu else CPU_START
-        return Work(size + start, more + CUDNN_RNN_OUTPUTS * census.cudnn_outputs, less + start)
+        guess = CUDNN_RNN_OUTPUTS * census.cudnn_outputs
+        return Work(size + start + guess, more + guess, less + start + guess)
 
     def _planned(self, step: Any, specs: list[Any]) -> int | None:
         """None if there was too little memory even to compile it."""

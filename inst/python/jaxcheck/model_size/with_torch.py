@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib
 import itertools
 import weakref
@@ -13,7 +14,7 @@ from unittest import mock
 from .footprint import size_of, variables_of
 from .rollback import stateful_objects
 from .room import LIBRARIES, MIB, Room, check_memory_is_its_own, in_ram
-from .step import CONVOLUTION_SHARE, CUDNN_RNN_OUTPUTS, Step, Variant, Work
+from .step import CONVOLUTION_SHARE, Step, Variant, Work
 from .unknown import CannotTellError
 
 ERROR_SHARE = 0.15  # what an operation takes inside, and the allocator's gaps
@@ -60,6 +61,8 @@ class TorchStep(Step):
         with (
             mock.patch.object(random, "torch_seed_generator", lambda seed: None),
             mock.patch.object(fakes.FakeTensor, "numpy", _guessed_array, create=True),
+            torch.backends.cudnn.flags(enabled=False),  # it would hide what an RNN keeps
+            _uncollected(),
             mode,
             _watched(self.census),
         ):
@@ -70,17 +73,17 @@ class TorchStep(Step):
         tensors = self.keras.tree.map_structure(lambda x: x and ops.zeros(x.shape, x.dtype), batch)
         model._symbolic_build(data_batch=batch)
         before = census.peak = census.now
-        census.reserve = 0
         for weight in model.trainable_weights:  # left from the step before
             weight.value.grad = self.torch.empty_like(weight.value)
         model.train()
         model.train_step(tensors)
         size = census.peak - before + (0 if self.on_gpu else CPU_START)
         more = less = round(ERROR_SHARE * size)
-        if self.on_gpu and census.convolves:
+        if self.on_gpu and census.is_for_cudnn:
             more += round(CONVOLUTION_SHARE * size)
-        # What torch.compile() saves cannot be known without running it.
-        return Work(size, more + census.reserve, size // 2 if model.jit_compile else less)
+        if model.jit_compile:  # what torch.compile() saves cannot be known without running it
+            less = size // 2
+        return Work(size, more, less)
 
 
 class _Census:
@@ -89,8 +92,8 @@ class _Census:
     def __init__(self, torch: Any, on_gpu: bool) -> None:
         self.torch, self.on_gpu = torch, on_gpu
         self.alive: dict[int, Any] = {}
-        self.now = self.peak = self.reserve = 0
-        self.convolves, self.guesses = False, itertools.count(1)
+        self.now = self.peak = 0
+        self.is_for_cudnn, self.guesses = False, itertools.count(1)
 
     def run(self, operation: Any, arguments: Any, keywords: Any) -> Any:
         name = operation.overloadpacket.__name__
@@ -101,12 +104,9 @@ class _Census:
         for key in made.keys() - given.keys() - self.alive.keys():
             self._count(key, made[key])
         scratch = 0
-        if "convolution" in name:
-            self.convolves = True
-            if not self.on_gpu:  # oneDNN copies the operands into a layout of its own
-                scratch = sum(storage.nbytes() for storage in {**given, **made}.values())
-        elif name == "_cudnn_rnn":
-            self.reserve += CUDNN_RNN_OUTPUTS * result[0].nbytes
+        self.is_for_cudnn |= "convolution" in name or name.endswith("_cell")
+        if "convolution" in name and not self.on_gpu:  # oneDNN copies into a layout of its own
+            scratch = sum(storage.nbytes() for storage in {**given, **made}.values())
         self.peak = max(self.peak, self.now + scratch)
         return result
 
@@ -134,6 +134,18 @@ class _Census:
 
         self.now += size
         self.alive[key] = weakref.ref(storage, freed)
+
+
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    """Some tensors die only when the collector runs, and fit() cannot count on that."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _guessed_array(tensor: Any, **_: Any) -> Any:
