@@ -20,14 +20,15 @@ check_model(
 \item{batch_size}{The batch size that you will give to \code{fit()}. If \code{x} is a dataset, the default
 is the size of its batches.}
 
-\item{x, y}{The data, as for \code{fit()}: arrays, lists of arrays, or as \code{x} a batched TensorFlow
-dataset or a \code{PyDataset}. Only their shapes and types are used, and no batch is drawn: of a
-\code{PyDataset}, only \code{batch_size} is read. Give \code{x} if the model does not declare the whole shape
-of its input, and \code{y} if the loss is your own.}
+\item{x, y}{The data, as for \code{fit()}: arrays, text, lists of those, or as \code{x} a batched
+TensorFlow dataset or a \code{PyDataset}. Only their shapes and types are used, and no batch is
+drawn: of a \code{PyDataset}, only \code{batch_size} is read. Give the whole arrays, since \code{fit()} copies
+them. They are needed if the model does not declare the whole shape of its input, or if the
+loss is your own.}
 
 \item{...}{Not used. The arguments after it must be named.}
 
-\item{search}{If \code{FALSE}, compile only once, and look for no largest batch or remedy.}
+\item{search}{If \code{FALSE}, try only \code{batch_size}, and look for no largest batch or remedy.}
 
 \item{quiet}{If \code{TRUE}, print nothing.}
 }
@@ -39,25 +40,25 @@ Invisibly, a \code{jaxcheck_model_check}: a list. Sizes are bytes, and \code{NA}
 than that is needed.
 \item \code{limit}: what the model can have on its \code{device}, which is \code{"gpu"} or \code{"cpu"}.
 \item \code{margin}: what must be left over for \code{fits} to be \code{TRUE}.
-\item \code{largest_batch}: the largest size that was compiled and fits, or 0 if none can.
-\item \code{remedies}: if it may not fit, a list of the changes that were compiled and do.
+\item \code{largest_batch}: the largest size that was tried and fits, or 0 if none can.
+\item \code{remedies}: if it may not fit, a list of the changes that were tried and do.
 \item \code{batch_size} and \code{backend}.
 }
 }
 \description{
-Says whether a compiled keras3 model can train at a batch size, before you call \code{fit()}. On the
-JAX backend it compiles the model's own training step for shapes alone, and reads how much memory
-the compiler plans to use. It trains nothing, allocates no batch, and leaves the model and the
-random seeds as they were. Only what a custom layer keeps in \code{private} is not put back, so create
-such a model again before training it. The largest batch takes up to six more compilations.
+Says whether a compiled keras3 model can train at a batch size, before you call \code{fit()}, on JAX,
+TensorFlow or PyTorch. It follows the model's own training step for shapes alone. It trains
+nothing, and leaves the model and the random seeds as they were. Only what a custom layer keeps
+in \code{private} is not put back, so create such a model again before training it. Finding the
+largest batch takes up to six more tries.
 }
 \details{
-On TensorFlow and PyTorch, and for a model that JAX does not compile, only the weights and the
-optimizer's state are counted. That is a lower bound, so \code{fits} is \code{FALSE} or \code{NA}.
+Data that the model cannot take is an error, which names both shapes. Where the step cannot be
+followed, as with \code{run_eagerly}, the figure is a lower bound, so \code{fits} is \code{FALSE} or \code{NA}.
 
-The figure leaves out validation, callbacks, and the scratch memory that a GPU's fastest
-convolutions take. Near the limit, where such things could tip it, \code{fits} is \code{NA}. The figures
-were checked on a CPU and on a simulated NVIDIA driver, but never on a real GPU.
+The figure leaves out validation and callbacks. Near the limit, where its error could tip the
+answer, \code{fits} is \code{NA}. The figures were checked on a CPU and on a simulated NVIDIA driver, but
+never on a real GPU.
 }
 \examples{
 \dontrun{

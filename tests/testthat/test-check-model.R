@@ -67,6 +67,6 @@ test_that("a model is checked from R, with R's data and R's code", {
   expect_match(found$unknown$reason, "Give arrays as `x`")
   expect_match(found$uncompiled, "compile()", fixed = TRUE)
   expect_match(found$text, "text only on TensorFlow")
-  expect_match(found$shape, "`y` has the shape (5, 10), and the model takes (samples)", fixed = TRUE)
+  expect_match(found$shape, "shape (5, 10), and the model takes (samples)", fixed = TRUE)
   expect_true(found$untouched)
 })

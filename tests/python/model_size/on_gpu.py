@@ -29,7 +29,7 @@ def peak():
         return backend.cuda.max_memory_allocated()
     if backend.__name__ == "tensorflow":
         return backend.config.experimental.get_memory_info("GPU:0")["peak"]
-    return backend.devices()[0].memory_peak()
+    return backend.devices()[0].memory_stats()["peak_bytes_in_use"]
 
 
 def edge(held_mib, batch_size):
