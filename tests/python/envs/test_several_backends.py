@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 import snapshots as m
-from faults import absent
+from faults import absent, script
 from jaxcheck import explain_log
 from jaxcheck.api import checked_backends
 from jaxcheck.cuda.chooser import majors_that_run
@@ -178,6 +178,24 @@ def test_no_fix_puts_one_backends_nvidia_packages_over_anothers():
     assert "and-cuda" in first_command(TENSORFLOW_FOR_CPU, ours)  # the same CUDA, in ranges
     asked = m.session(own_requirements=("torch",))
     assert 'backend = c("jax", "torch")' in first_command(asked, ours)
+    imports = script(("import", "torch"), ("import", "sklearn"))
+    assert first_command(imports, ours).endswith("jax,torch --with keras-hub --with scikit-learn")
+
+
+def test_what_a_script_imports_is_added_with_the_lock():
+    command = first_command(m.session(), script(("import", "sklearn")), built_for("jax"))
+    assert 'py_require("scikit-learn")' in command and 'script = "/a.R"' in command
+    assert "apply_fixes(report, install = TRUE" in command
+
+
+def test_a_script_that_imports_its_missing_backend_is_not_told_to_switch():
+    def summary(*modules):
+        lines = script(*(("import", module) for module in modules))
+        chosen = m.KERAS_ON_JAX, m.variable("KERAS_BACKEND", "torch"), m.facts(backend="torch"), absent("torch")
+        return judge(m.machine(*chosen, lines)).findings[0].fixes[0].summary
+
+    assert summary("keras").startswith("Use JAX")
+    assert summary("keras", "torch").startswith("Install PyTorch")
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
+
 from jaxcheck.frameworks.table import FRAMEWORKS
 from jaxcheck.model.fix import ON_PACKAGES, ON_SCRIPT, ON_VARIABLES, Action, Do, Fix, When
 from jaxcheck.model.opening import after_restart
 from jaxcheck.model.quoting import r_name, r_string
 from jaxcheck.model.redaction import HIDDEN
 from jaxcheck.model.report import Report
+from jaxcheck.model.requirements import NAME
 from jaxcheck.model.shells import dialect
 from jaxcheck.model.snapshot import Locks, Session, Snapshot
 from jaxcheck.records.remedies import requiring
@@ -143,9 +146,13 @@ def r_lines(fix: Fix, snapshot: Snapshot) -> list[str]:
 
 
 def _adds_to_our_own(action: Action, snapshot: Snapshot, session: Session) -> bool:
-    """What py_require() asked of a built environment. pip alone would leave its lock behind."""
+    """What the user's code wants of a built environment. pip alone would leave its lock behind."""
     is_ours = snapshot.python and snapshot.python.built_by_jaxcheck
-    return bool(is_ours and action.values) and set(action.values) <= set(session.own_requirements)
+    is_asked = set(action.values) <= set(session.own_requirements)
+    is_imported = (snapshot.log or snapshot.script) and all(
+        re.fullmatch(NAME, value) for value in action.values
+    )
+    return bool(is_ours and action.values and (is_asked or is_imported))
 
 
 def _in_r(action: Action) -> str:

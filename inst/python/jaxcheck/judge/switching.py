@@ -9,6 +9,7 @@ from jaxcheck.frameworks.table import FRAMEWORKS, case_of
 from jaxcheck.model.backends import BACKENDS
 from jaxcheck.model.fix import ON_PACKAGES, Do
 from jaxcheck.model.kinds import Device, Severity, Stage
+from jaxcheck.model.script import Act
 from jaxcheck.records.cause import Hypothesis
 
 
@@ -18,7 +19,9 @@ def offer_switch(case: Case, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
     if case.options.backend in BACKENDS or managed or not uses_keras(case):
         return hypotheses
     lack = next((found for found in hypotheses if _takes_a_download(found)), None)
-    if lack is None:
+    imports = case.snapshot.script.doing(Act.IMPORT) if case.snapshot.script else ()
+    is_imported = any(line.module == case.backend and not line.optional for line in imports)
+    if lack is None or (lack.cause.is_absence and is_imported):
         return hypotheses
     installed = (n for n, framework in FRAMEWORKS.items() if framework.package_of(case.installed))
     others = (case_of(case.snapshot._replace(backend=n)) for n in installed if n != case.backend)

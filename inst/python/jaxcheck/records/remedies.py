@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from jaxcheck.model.backends import BACKENDS, backend_in
 from jaxcheck.model.fix import ON_SCRIPT, Action, Do, Fix, Goal, When
@@ -250,6 +250,13 @@ def package_fix(case: Facts, summary: str, *actions: Action) -> Fix:
 
 
 def install(case: Facts, summary: str, *requirements: str) -> Fix:
+    """One more backend would bring NVIDIA packages of its own, over those that `build` chose."""
+    names = [package.name for package in case.installed.packages]
+    had = {None, *map(backend_in, names)}
+    is_ours = case.python and case.python.built_by_jaxcheck
+    adds_one = any(backend_in(line) not in had for line in requirements)
+    if is_ours and adds_one and any(name.startswith("nvidia-") for name in names):
+        return build_fix(case, "Build one whose NVIDIA packages suit it too.", requirements)
     return package_fix(case, summary, Action(Do.INSTALL, values=requirements))
 
 
@@ -276,14 +283,15 @@ def requiring(values: Sequence[str]) -> list[str]:
     ]
 
 
-def build_fix(case: Facts, summary: str | None = None, beside: Iterable[str] = ()) -> Fix:
+def build_fix(case: Facts, summary: str | None = None, beside: Sequence[str] = ()) -> Fix:
     """What an earlier build or py_require() was asked for goes along. The latter, less backends."""
     python = case.python or Interpreter("")
     is_guessed = python.failure and case.options.backend not in BACKENDS
     first = [case.backend] if case.knows_backend and not (is_guessed and python.built_for) else []
-    backends = dict.fromkeys((*first, *python.built_for, *beside))
+    backends = dict.fromkeys((*first, *python.built_for, *filter(None, map(backend_in, beside))))
     own = case.session.own_requirements if case.session else ()
-    extras = dict.fromkeys((*python.built_with, *(line for line in own if not backend_in(line))))
+    added = (line for line in (*own, *beside) if not backend_in(line))
+    extras = dict.fromkeys((*python.built_with, *added))
     action = Action(Do.BUILD, ",".join(backends), tuple(extras))
     summary = summary or f"Build an environment for {case.label}, and use that one."
     return Fix(summary, (action,))
@@ -291,7 +299,7 @@ def build_fix(case: Facts, summary: str | None = None, beside: Iterable[str] = (
 
 def build_for_all(case: Facts) -> Fix:
     """For frameworks that are installed together, and want different packages of NVIDIA's."""
-    installed = filter(None, (backend_in(package.name) for package in case.installed.packages))
+    installed = [package.name for package in case.installed.packages if backend_in(package.name)]
     summary = "Build one environment whose NVIDIA packages suit all of your backends."
     is_ours = case.python and case.python.built_for  # its TensorFlow may be there only for data
     return build_fix(case, summary, () if is_ours else installed)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from jaxcheck.cuda.case import Case
-from jaxcheck.model.backends import backend_in
 from jaxcheck.model.fix import Fix, When
 from jaxcheck.model.kinds import Discovery, Setter, Severity
 from jaxcheck.model.requirements import parse
@@ -46,8 +45,6 @@ class RequirementsIgnored(InSession, id="requirements-ignored"):
         if case.python and case.python.built_by_jaxcheck:
             run = "apply_fixes(install = TRUE) checks the result, and updates the lock file."
             fixes = [install(case, f"Install them here. {run}", *ignored), fixes[0]]
-            if case.wants_cuda and (backends := list(filter(None, map(backend_in, ignored)))):
-                fixes[0] = build_fix(case, "Build one whose NVIDIA packages suit it too.", backends)
         if by_renv:
             record = "renv::snapshot() records what that Python has."
             here = install(case, f"Install them here. {record}", *ignored)
