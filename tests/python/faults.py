@@ -259,6 +259,11 @@ BY_OUTCOME = {
         "known-bad-library": (package("nvidia-cudnn-cu12", "9.8.0.87"), TWO_GPUS, SAME),
         "session-locked-on-cpu": (SAME, locked("cpu"), locked("gpu")),
         "backend-on-cpu": (rehearsal(platform="cpu"), SAME, options(expect="cpu")),
+        "r-blas-clash": (
+            both(m.TORCH, m.NO_GPU, session()),
+            rehearsal("matmul", "crashed", "The process ended with signal SIGSEGV", "cpu"),
+            rehearsal(platform="cpu"),
+        ),
     },
     ("error", "gpu"): {
         "r-keras-outdated": (

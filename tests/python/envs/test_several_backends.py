@@ -191,7 +191,12 @@ def test_what_a_script_imports_is_added_with_the_lock():
 def test_a_script_that_imports_its_missing_backend_is_not_told_to_switch():
     def summary(*modules):
         lines = script(*(("import", module) for module in modules))
-        chosen = m.KERAS_ON_JAX, m.variable("KERAS_BACKEND", "torch"), m.facts(backend="torch"), absent("torch")
+        chosen = (
+            m.KERAS_ON_JAX,
+            m.variable("KERAS_BACKEND", "torch"),
+            m.facts(backend="torch"),
+            absent("torch"),
+        )
         return judge(m.machine(*chosen, lines)).findings[0].fixes[0].summary
 
     assert summary("keras").startswith("Use JAX")

@@ -110,3 +110,16 @@ def test_a_device_that_is_named_after_keras_was_imported_is_too_late(reader):
     really = 'cat(reticulate::py_eval("keras.ops.convert_to_tensor([1.]).device.type"))'
     report, done = reader.report("quick = TRUE", f'reticulate::py_run_string("{late}")', really)
     assert (report.serious, report["device"], done.stdout) == (["variable-too-late"], "gpu", "cuda")
+
+
+def test_a_crash_in_rs_blas_is_foreseen_and_cured(reader):
+    """R 4.5 from conda-forge has an OpenBLAS that does this, and Debian's has not."""
+    reader.gpu = None
+    reader.env.update(RETICULATE_PYTHON=str(cached("envs/torch/bin/python")), KERAS_BACKEND="torch")
+    stacks = "import torch; a = torch.ones(4, 128, 32); print(int((a @ a.mT).sum()))"
+    really = f'reticulate::py_run_string("{stacks}")'
+    crashes = "2097152" not in reader.r(really).stdout
+    report, _ = reader.report('backend = "torch"')
+    assert report.serious == ["r-blas-clash"] * crashes
+    for fix in report.first["fixes"] if crashes else ():
+        assert fix["verified"] and "2097152" in reader.r(f"{fix['command']}\n{really}").stdout

@@ -85,8 +85,9 @@ class Operations(ABC):
         self.check(self._compute(lambda same: same, values), values)
 
     def matmul(self) -> None:
-        a, b = self._random(SIZE, SIZE), self._random(SIZE, SIZE)
-        self.check(self._compute(self.multiply, a, b), a @ b)
+        for stack in ((), (2,)):  # attention multiplies stacks, for which BLAS has other routines
+            a, b = self._random(*stack, SIZE, SIZE), self._random(*stack, SIZE, SIZE)
+            self.check(self._compute(self.multiply, a, b), a @ b)
 
     def convolution(self) -> None:
         images, kernels = self._random(2, 4, 16, 16), self._random(8, 4, 3, 3)

@@ -6,7 +6,9 @@ import re
 
 from jaxcheck.cuda.case import Case
 from jaxcheck.frameworks.common.families import CpuOnly, Missing
-from jaxcheck.model.kinds import Device
+from jaxcheck.model.fix import Action, Do, Fix, When
+from jaxcheck.model.kinds import Device, Outcome
+from jaxcheck.model.opening import Opening
 from jaxcheck.model.steps import FIRST_WORK, Step
 from jaxcheck.model.variables import TORCH_DEVICE
 from jaxcheck.records.cause import About, At, Cause, Found
@@ -20,6 +22,15 @@ from .builds import device_for_keras
 
 _ASKED = r"""torch[.$]cuda[.$]is_available\(\)\)?["']?(?:\[1\])?"""
 _AUTOMATIC = "Unset it, so that Keras picks the best device itself."
+
+_IMPORT_APART = tuple(
+    f'reticulate::py_run_string("{code}")'
+    for code in (
+        "import os, sys; usual = sys.getdlopenflags()",
+        "sys.setdlopenflags(usual | os.RTLD_DEEPBIND)",
+        "import torch; sys.setdlopenflags(usual)",
+    )
+)
 
 
 class OfTorch(Cause):
@@ -151,3 +162,28 @@ class TorchCpuOnly(CpuOnly, OfTorch, id="torch-cpu-only"):
         build = case.installed.build(case.backend)
         if case.wants_cuda and case.version and build and not build.accelerator:
             yield self.found(f"torch {case.version} was built without CUDA.", device=case.fallback)
+
+
+class RBlasClash(OfTorch, id="r-blas-clash", at=At.SESSION):
+    title = "PyTorch crashes in R, likely because R's BLAS stands in for its own"
+    meaning = """PyPI's torch has Intel's routines for matrices built in. In R, those of the same
+    name in a recent OpenBLAS are found first, and multiplying stacks of matrices, as attention
+    does, crashes the session."""
+    advice = "Import torch first, in a way that makes it use its own routines."
+    breaks = (Step.MATMUL,)
+
+    def test(self, case: Case) -> Found:
+        step, seen = case.failure, case.rehearsal
+        crashed = step and (step.name, step.outcome) == (Step.MATMUL, Outcome.CRASHED)
+        on_cpu = seen and seen.platform == "cpu"
+        if crashed and on_cpu and case.session and case.on_linux and "SIGSEGV" in case.output:
+            opening = Opening(backend=case.backend).lines() if case.session.keras3 else ()
+            lines = (*opening, *_IMPORT_APART)
+            yield self.found(
+                "A test multiplication of matrices ended with a segfault.",
+                Fix(
+                    self.advice,
+                    (Action(Do.R, values=lines),),
+                    When.RESTART if case.locks else When.NOW,
+                ),
+            )
