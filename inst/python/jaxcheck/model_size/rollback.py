@@ -13,6 +13,7 @@ import gc
 import importlib
 import operator
 import random
+import sys
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -43,7 +44,7 @@ def stateful_objects() -> list[Any]:
     """All in the process, since a closure can reach one that the model does not hold."""
     keras = importlib.import_module("keras")
     kinds = [keras.Operation, keras.Optimizer, keras.Metric, keras.Loss, keras.Variable]
-    if torch := keras.config.backend() == "torch" and importlib.import_module("torch"):
+    if torch := sys.modules.get("torch"):
         kinds += (torch.nn.Module, torch.optim.Optimizer)
     everything = gc.get_objects()
     wanted = {kind for kind in set(map(type, everything)) if issubclass(kind, tuple(kinds))}

@@ -112,12 +112,6 @@ def with_inputs(data: Data, model: Any) -> Data:
     keras = importlib.import_module("keras")
     if data.x and getattr(model, "preprocessor", None) and hasattr(model, "preprocess_samples"):
         data = _preprocessed(data, model)
-    is_text = any(x and x.dtype == "string" for x in keras.tree.flatten(data[:2]))
-    if is_text and keras.config.backend() != "tensorflow":
-        raise UsageError(
-            "fit() takes text only on TensorFlow. Turn it into numbers first, by calling the "
-            "layer or tokenizer on it, and leave that layer out of the model."
-        )
     if graph := graph_of(model):
         inputs = graph.input
         inputs = inputs[0] if _is_lone(inputs) else inputs

@@ -10,6 +10,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from jaxcheck.model.errors import UsageError
+
 from .footprint import Footprint, size_of
 from .rollback import rolled_back
 from .room import Room
@@ -43,12 +45,19 @@ class Step(ABC):
     """A model's training step on the device that it will get, for samples of one shape."""
 
     batches_held = 1  # on the device at once
+    takes_text = False
     keeps_dataset = False  # fit() puts a copy of all the samples on the device
 
     def __init__(self, model: Any, data: Data, room: Room | None) -> None:
         self.keras = importlib.import_module("keras")
         self.model, self.data, self.room = model, data, room
         self.on_gpu = room is not None and room.device == "gpu"
+        layouts = filter(None, self.keras.tree.flatten(data[:2]))
+        if not self.takes_text and any(layout.dtype == "string" for layout in layouts):
+            raise UsageError(
+                "fit() takes text only on TensorFlow. Turn it into numbers first, by calling the "
+                "layer or tokenizer on it, and leave that layer out of the model."
+            )
 
     @staticmethod
     @abstractmethod

@@ -25,7 +25,7 @@ WORTH_COMPILING = 3  # times the limit. XLA tries kernels on arrays of the real 
 
 
 class TensorFlowStep(Step):
-    batches_held, keeps_dataset = 2, True
+    batches_held, keeps_dataset, takes_text = 2, True, True
 
     @staticmethod
     def find_room(model: Any) -> Room:
