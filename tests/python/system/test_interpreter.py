@@ -18,3 +18,11 @@ def test_the_base_is_the_environment_wherever_its_python_lies(tmp_path, layout):
     with Children(str(tmp_path)) as children:
         python = describe_python(path, subject, Options(), children).python
     assert python.base_prefix == str(prefix)
+
+
+def test_a_lock_file_that_an_editor_has_saved_keeps_its_backends(user, tmp_path):
+    user.run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "env")
+    lines = "# Backend: jax ", "# Backend: torch", "# With: keras-hub\t", "jax==0.10.2"
+    (tmp_path / "env/jaxcheck-lock.txt").write_bytes("\r\n".join(lines).encode("utf-16"))
+    python = user.diagnose(tmp_path / "env", "--quick")["snapshot"]["python"]
+    assert (python["built_for"], python["built_with"]) == (["jax", "torch"], ["keras-hub"])

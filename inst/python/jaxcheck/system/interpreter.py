@@ -29,9 +29,10 @@ def describe_python(path: str, subject: Subject, options: Options, children: Chi
     """With what its lock file says, which outlives a Python that no longer runs."""
     python, env = _ask(path, subject, options, children)
     lock = read_text(os.path.join(python.prefix or folder_of(path), LOCK_FILE))
-    backends = re.findall(rf"(?m)^# {BUILT_FOR}({'|'.join(BACKENDS)})\r?$", lock)
+    lock = "\n".join(map(str.strip, lock.splitlines()))
+    backends = re.findall(rf"(?m)^# {BUILT_FOR}({'|'.join(BACKENDS)})$", lock)
     # Names and versions only, since an address may hold a secret.
-    extras = re.findall(rf"(?m)^# {BUILT_WITH}(\w[\w .,<>=!~*\[\]-]{{0,199}})\r?$", lock, re.ASCII)
+    extras = re.findall(rf"(?m)^# {BUILT_WITH}(\w[\w .,<>=!~*\[\]-]{{0,199}})$", lock, re.ASCII)
     python = python._replace(
         built_by_jaxcheck=bool(lock), built_for=tuple(backends), built_with=tuple(extras)
     )
