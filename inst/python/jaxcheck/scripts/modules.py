@@ -10,7 +10,7 @@ from jaxcheck.model.quoting import r_string
 from jaxcheck.records.cause import At, Cause, Fixes, Slots
 from jaxcheck.records.checks import SEE_SESSION, Check
 from jaxcheck.records.messages import Guess, Proof, Said, Vague
-from jaxcheck.records.remedies import install, shell_fix
+from jaxcheck.records.remedies import install, root_fix, shell_fix
 
 from .distributions import distribution_of
 
@@ -79,7 +79,8 @@ class GraphvizMissing(Cause, id="graphviz-missing", at=At.DEPENDENCIES):
         if case.python and case.python.environment == "conda":
             yield Fix("Install Graphviz here.", (Action(Do.CONDA, values=("graphviz",)),))
         else:
-            yield shell_fix(f"{self.advice} See graphviz.org/download.", _getting_graphviz(case))
+            fix = root_fix if case.on_linux else shell_fix
+            yield fix(f"{self.advice} See graphviz.org/download.", _getting_graphviz(case))
 
 
 def _is_bare(python: str | None) -> bool:
