@@ -79,4 +79,6 @@ for (line in plan$lines) {
   if (line$language == "r") state$rehearsal$begin("setup")
   if (line$language == "r") follow(line) else state$rehearsal$follow(line)
 }
-state$rehearsal$finish()
+# fit() gets its data from R, so the test model does too.
+inputs <- matrix(seq(-1, 1, length.out = 32), 8)
+state$rehearsal$finish(tryCatch(reticulate::r_to_py(inputs), error = conditionMessage))

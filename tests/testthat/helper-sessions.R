@@ -39,7 +39,7 @@ start_session <- function(code, env = character(), files = list(), keras3 = FALS
   libraries <- paste(c(.libPaths(), if (keras3) keras3_library()), collapse = ":")
   plain <- c(
     HOME = home, PATH = "/usr/bin:/bin", LANG = "C.UTF-8", R_LIBS = libraries, TMPDIR = folder,
-    RETICULATE_PYTHON = jax_python()
+    RETICULATE_PYTHON = jax_python(), KERAS_BACKEND = if (!keras3) "jax"
   )
   process <- processx::process$new(
     file.path(R.home("bin"), "Rscript"), script,

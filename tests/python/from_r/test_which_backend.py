@@ -23,7 +23,7 @@ def reader(r_user):
 @pytest.fixture
 def mixed(reader, altered, tmp_path):
     """tensorflow-cpu beside CUDA JAX, as install_keras() builds it."""
-    reader.env["RETICULATE_PYTHON"] = str(altered("cuda12", "install tensorflow-cpu"))
+    reader.env["RETICULATE_PYTHON"] = str(altered("cuda12", "install tensorflow-cpu numpy>=2"))
     reader.gpu = ()
     return reader
 

@@ -15,13 +15,25 @@ def essentials(report):
     return report["status"], report["device"], report["summary"], report["backends"], findings
 
 
-@pytest.mark.parametrize("judge", [True, False])
-@pytest.mark.parametrize("name", ["running-session.json", "two-backends.json"])
+@pytest.mark.parametrize(
+    ("name", "judge"),
+    [("running-session.json", False), ("two-backends.json", False), ("two-backends.json", True)],
+)
 def test_a_stored_report_keeps_its_verdict_and_findings(name, judge):
     stored, opened = json.loads((RELEASED / name).read_text()), read_report(RELEASED / name, judge)
     assert essentials(opened.to_dict()) == essentials(stored)
     assert [other.backend for other in opened.others] == [o["backend"] for o in stored["others"]]
     assert opened.findings[0].fixes[0].command == stored["findings"][0]["fixes"][0]["command"]
+
+
+def test_judged_again_it_keeps_every_finding_and_notes_that_stop_training_get_graver():
+    path = RELEASED / "running-session.json"
+    stored, opened = json.loads(path.read_text()), read_report(path).to_dict()
+    assert essentials(opened)[:3] == essentials(stored)[:3]
+    assert essentials(opened)[4][:3] == essentials(stored)[4][:3]
+    assert [f["id"] for f in opened["findings"]] == [f["id"] for f in stored["findings"]]
+    assert [f["severity"] for f in opened["findings"][3:]] == ["error", "warning"]
+    assert len({report["findings"][0]["fixes"][0]["command"] for report in (stored, opened)}) == 1
 
 
 def test_what_a_session_had_settled_is_carried_over():

@@ -31,7 +31,8 @@ def in_order(hypotheses: Iterable[Hypothesis]) -> list[Hypothesis]:
 
     def key(found: Hypothesis) -> tuple[int, ...]:
         tier = 0 if found.severity == Severity.ERROR and found.basis is not Basis.SYMPTOM else 1
-        return tier + (found.severity == Severity.NOTE), found.doubt, *rank(found.cause)
+        when = (found.about.at or found.cause.at).value[0]
+        return tier + (found.severity == Severity.NOTE), found.doubt, when, *rank(found.cause)
 
     return sorted(hypotheses, key=key)
 

@@ -7,7 +7,13 @@ from collections.abc import Sequence
 from jaxcheck.cuda.case import Case
 from jaxcheck.cuda.toolkit import supported_range
 from jaxcheck.frameworks.common.failures import NotChecked
-from jaxcheck.frameworks.keras.choice import is_given, unjudged_backend, uses_keras
+from jaxcheck.frameworks.keras.choice import (
+    backend_of,
+    is_given,
+    needs_selecting,
+    unjudged_backend,
+    uses_keras,
+)
 from jaxcheck.model.kinds import Device, Discovery, Outcome, Severity, Stage
 from jaxcheck.model.opening import selecting
 from jaxcheck.model.snapshot import Log
@@ -92,14 +98,17 @@ def summary_of(case: Case, findings: Sequence[Hypothesis], device: Device) -> st
     if is_given(case) and examined and not (case.version or case.finds(case.backend)):
         return f"Keras is set to {case.label}, which is not installed."
     verdict = _where_it_runs(case, findings, device)
-    if (
-        case.session
-        and case.session.assumes
-        and uses_keras(case)
-        and device in (Device.GPU, Device.CPU)
-    ):
+    if not uses_keras(case) or device not in (Device.GPU, Device.CPU):
+        return verdict
+    if case.session and case.session.assumes:
         return f"{verdict} Keras uses it after {selecting(case.backend)}."
-    return verdict
+    if any(finding.severity == Severity.ERROR for finding in findings):
+        return verdict
+    if needs_selecting(case):
+        return f"{verdict} Keras uses it with KERAS_BACKEND={case.backend}."
+    is_sound = all(finding.severity == Severity.NOTE for finding in findings)
+    trains = Step.KERAS in case.passed and backend_of(case).name == case.backend
+    return f"{verdict} Keras trains there." if trains and is_sound and not case.later else verdict
 
 
 def _where_it_runs(case: Case, findings: Sequence[Hypothesis], device: Device) -> str:

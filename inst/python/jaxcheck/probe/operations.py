@@ -104,12 +104,15 @@ class Operations(ABC):
         self.check(self._compute(self.solve_for, a, b), self.np.linalg.solve(a, b))
 
 
-def train_one_step() -> None:
+def train_one_step(from_r: Any) -> None:
+    """`from_r` is a matrix as reticulate converted it, or why it could not. None outside R."""
     keras = importlib.import_module("keras")
     np = importlib.import_module("numpy")
     with contextlib.suppress(AttributeError):  # which would hide Keras's own part in a failure
         keras.config.disable_traceback_filtering()
-    inputs = np.random.default_rng(0).standard_normal((8, 4)).astype("float32")
+    if isinstance(from_r, str):
+        raise TypeError(from_r)
+    inputs = np.linspace(-1, 1, 32).reshape(8, 4) if from_r is None else from_r
     model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
     model.compile(optimizer="sgd", loss="mse")
     loss = model.fit(inputs, inputs.sum(axis=1), epochs=1, verbose=0).history["loss"][0]
@@ -119,7 +122,8 @@ def train_one_step() -> None:
 
 def make_a_batch() -> None:
     tf = importlib.import_module("tensorflow")
-    batch = next(iter(tf.data.Dataset.range(4).map(lambda n: n + 1).batch(2))).numpy().tolist()
+    rows = tf.data.Dataset.from_tensor_slices(importlib.import_module("numpy").arange(4))
+    batch = next(iter(rows.map(lambda n: n + 1).batch(2))).numpy().tolist()
     if batch != [1, 2]:
         raise WrongValuesError(f"the first batch is {batch}, not [1, 2]")
 

@@ -75,9 +75,9 @@ class Rehearsal:
         sys.addaudithook(self.containment.audit)
         sys.addaudithook(self.audit)
 
-    def finish(self) -> None:
+    def finish(self, from_r: object = None) -> None:
         self.write(facts={"place": ""})
-        self.run()
+        self.run(from_r)
         self.leave()
 
     def leave(self) -> None:
@@ -103,7 +103,7 @@ class Rehearsal:
         with contextlib.suppress(Exception):  # the error itself matters more
             self.write(trace={**trace_of(error, self.attempts), **more})
 
-    def run(self) -> None:
+    def run(self, from_r: object) -> None:
         steps: list[tuple[str, Callable[[], object]]] = [
             ("import", lambda: importlib.import_module(self.backend)),
             ("backend", self.start_backend),
@@ -118,8 +118,8 @@ class Rehearsal:
         steps = [(name, functools.partial(self.compute, name)) for name in OPERATIONS]
         if not all(self.attempt(name, action) for name, action in steps):
             return
-        due = {
-            "keras": (train_one_step, True),
+        due: dict[str, tuple[Callable[[], None], bool]] = {
+            "keras": (lambda: train_one_step(from_r), True),
             "tf.data": (make_a_batch, "tensorflow" in self.plan["modules"]),
             "keras-hub": (import_keras_hub, "keras_hub" in self.plan["modules"]),
         }

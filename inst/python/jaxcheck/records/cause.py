@@ -63,6 +63,7 @@ class About(NamedTuple):
     choice: bool = False  # a setting that the framework obeys without a message
     slowness: bool = False  # it would explain a test run that does not end
     stage: Stage | None = None  # for a cause that can arise in any
+    at: At | None = None  # where start-up meets it, if later than its record says
 
 
 AFTER_CAUSES = 100  # a doubt that sorts after every cause of a message

@@ -10,7 +10,7 @@ from jaxcheck.cuda.chooser import install_build
 from jaxcheck.frameworks.jax.framework import JAX
 from jaxcheck.frameworks.tensorflow.framework import TENSORFLOW
 from jaxcheck.frameworks.tensorflow.tables import FIRST_WITH_KERAS_3, LEGACY_KERAS_ON
-from jaxcheck.model.backends import BACKENDS, KERAS_DEFAULT
+from jaxcheck.model.backends import BACKENDS, KERAS_DEFAULT, LABELS
 from jaxcheck.model.fix import Action, Do, Fix, When
 from jaxcheck.model.kinds import Severity
 from jaxcheck.model.opening import Opening
@@ -29,6 +29,7 @@ from .choice import (
     backend_of,
     keras3_is_loaded,
     meant_backend,
+    needs_selecting,
     select_backend,
     unjudged_backend,
     uses_keras,
@@ -133,14 +134,14 @@ class KerasBackendOther(Cause, id="keras-backend-other", at=At.KERAS):
         r"No module named '?tensorflow(?![\w.]{1,60}')|"
         r"This requires the tensorflow module",
         "Error: ModuleNotFoundError: No module named 'tensorflow'",
-        other="tensorflow",
+        other="TensorFlow",
     )
     tf_not_valid = Guess(
         r"[Ii]nstallation of TensorFlow not found|"
         r"Python module tensorflow[\w.]{0,20} was not found",
         "Python module tensorflow.python.keras was not found.",
         vague=Vague.STEP,
-        other="tensorflow",
+        other="TensorFlow",
     )
     keras_locked = Proof(
         r"""(?:use_backend\((?:backend=)?["'](jax|tensorflow|torch).{0,60}?)?"""
@@ -163,14 +164,16 @@ class KerasBackendOther(Cause, id="keras-backend-other", at=At.KERAS):
         breaks = _breaks_the_import(case) if absent else ()
         # Where a backend was asked about by name, the rehearsal selects it.
         fails = absent and backend.chosen and (case.options.backend != case.backend or breaks)
-        mild = Severity.WARNING if unjudged_backend(case) else Severity.NOTE
+        # With keras3, keras-backend-unchosen tries that import.
+        stops_r = absent and case.session and not case.session.keras3 and needs_selecting(case)
+        mild = Severity.WARNING if stops_r or unjudged_backend(case) else Severity.NOTE
         yield self.found(
             *backend.evidence,
             *([f"{module} is not installed, so importing Keras fails."] if absent else []),
             *select_backend(case, case.backend),
             severity=None if fails else mild,
             breaks=breaks,
-            other=backend.name,
+            other=LABELS.get(backend.name, backend.name),
         )
 
     def slots_from(self, case: Case, said: Said) -> Slots:

@@ -67,6 +67,12 @@ def is_given(case: Facts) -> bool:
     return case.options.keras and backend.chosen and backend.name == case.backend and not assumed
 
 
+def needs_selecting(case: Facts) -> bool:
+    """Whether jaxcheck picked the framework in question, and Keras would not."""
+    is_other = backend_of(case).name != case.backend
+    return uses_keras(case) and is_other and case.options.backend not in BACKENDS
+
+
 def unjudged_backend(case: Facts) -> str | None:
     """One that Keras has been given and can use, such as numpy, but jaxcheck does not know."""
     name = backend_of(case).name

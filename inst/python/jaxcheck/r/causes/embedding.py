@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from jaxcheck.cuda.case import Case
+from jaxcheck.frameworks.keras.choice import uses_keras
 from jaxcheck.model.backends import CPU_ONLY, MISSING
 from jaxcheck.model.fix import Action, Do, Fix, When
 from jaxcheck.model.kinds import Device, Severity
@@ -13,7 +14,7 @@ from jaxcheck.model.steps import Step
 from jaxcheck.model.versions import at_least, older
 from jaxcheck.r.causes import InSession, why_chosen
 from jaxcheck.r.tables import FIRST_FOR_NUMPY_2, FIRST_FOR_PYTHON, FIRST_FOR_UV
-from jaxcheck.records.cause import Fixes, Found, Slots
+from jaxcheck.records.cause import About, At, Fixes, Found, Slots
 from jaxcheck.records.checks import Check, see_r_package
 from jaxcheck.records.messages import Guess, Proof
 from jaxcheck.records.remedies import build_fix, change_variable, use_python
@@ -95,7 +96,7 @@ class ReticulateTooOld(InSession, id="reticulate-too-old"):
     title = "reticulate{version:} is too old for {what:another R package}"
     meaning = """reticulate needs updates for new releases of Python, NumPy and uv. With a Python or
     uv that is too new it cannot start Python; only reticulate 1.43 finds an older uv by itself.
-    With NumPy 2, arrays do not reach R correctly, though the framework itself works."""
+    With NumPy 2 it passes no arrays, so the framework starts but cannot train on R's data."""
     advice = 'Restart R, run `install.packages("reticulate")`, and restart again.'
     check = see_r_package("reticulate")
 
@@ -149,9 +150,18 @@ class ReticulateTooOld(InSession, id="reticulate-too-old"):
         elif at_least(numpy, "2") and older(session.reticulate, FIRST_FOR_NUMPY_2):
             needs = f"NumPy 2 needs reticulate {FIRST_FOR_NUMPY_2} or later."
             title = f"reticulate {session.reticulate} cannot pass NumPy {numpy} arrays to or from R"
-            evidence = f"{case.label} itself is unaffected. {needs}"
-            found = self.found(evidence, title=title)
-            yield found.hedged() if case.log.failure else found._replace(severity=Severity.NOTE)
+            found = self.found(
+                f"So no model can train on R's data. {needs}",
+                *self.remedy(case, {}),
+                build_fix(case, "Build an environment that suits this reticulate."),
+                title=title,
+                breaks=(Step.KERAS,),
+            )
+            if case.log.failure:
+                yield found.hedged()
+            else:
+                severity = Severity.ERROR if uses_keras(case) else Severity.WARNING
+                yield found._replace(severity=severity, about=About(at=At.KERAS))
 
     def remedy(self, case: Case, slots: Slots) -> Fixes:
         update = Action(Do.R, values=('install.packages("reticulate")',))
