@@ -20,7 +20,7 @@ from jaxcheck.cuda.framework import Offer
 from jaxcheck.cuda.releases import CURRENT_FROM
 from jaxcheck.frameworks.keras.tables import KERAS_WITHOUT_MASKS
 from jaxcheck.frameworks.table import case_of
-from jaxcheck.frameworks.tensorflow.tables import UNUSABLE_TEXT
+from jaxcheck.frameworks.tensorflow.tables import NEEDS_NUMPY_2_FROM, UNUSABLE_TEXT
 from jaxcheck.model.backends import KERAS_DEFAULT, LABELS, backend_in
 from jaxcheck.model.requirements import parse
 from jaxcheck.model.versions import older
@@ -79,7 +79,7 @@ def recipes(case: Case, extras: Sequence[str] = (), others: Sequence[str] = ()) 
     found = []
     for major, offers in itertools.zip_longest(majors, choices):
         own = (line for pair in zip(cases, offers) for line in requirements(*pair, sharing))
-        lines = (*dict.fromkeys(own), *rest)
+        lines = _suited_to_numpy((*dict.fromkeys(own), *rest))
         found += [Recipe(lines, major, old, False, backends, without_cuda) for old in (False, True)]
     return found
 
@@ -103,6 +103,11 @@ def _avoided(case: Case, extras: Sequence[str]) -> tuple[str, ...]:
         avoided += [f"keras!={KERAS_WITHOUT_MASKS}", "keras-hub>0.19.0"]
         avoided += [f"tensorflow-text!={UNUSABLE_TEXT}"] if case.host.system != "Windows" else []
     return tuple(avoided)
+
+
+def _suited_to_numpy(lines: tuple[str, ...]) -> tuple[str, ...]:
+    names = dict.fromkeys(Recipe(lines).names if "numpy<2" in lines else ())
+    return *lines, *(f"{n}<{NEEDS_NUMPY_2_FROM}" for n in names if backend_in(n) == KERAS_DEFAULT)
 
 
 def python_versions(case: Case, recipe: Recipe) -> tuple[str, ...]:

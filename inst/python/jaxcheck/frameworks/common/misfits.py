@@ -81,7 +81,7 @@ class DependencyUnmet(Cause, id="dependency-unmet", at=At.DEPENDENCIES):
         wanted="numpy<1.24",
     )
     old_numpy = Proof(
-        r"module compiled against API version 0x|No module named 'numpy\._core|"
+        r"compiled against (?:NumPy C-)?API version 0x|No module named 'numpy\._core|"
         r"module 'numpy' has no attribute '(?:dtypes|exceptions)'|"
         r"module 'numpy\.dtypes' has no attribute|numpy\.ndarray size changed",
         "RuntimeError: module compiled against API version 0xc but this version of numpy is 0xa",
