@@ -8,7 +8,7 @@ export RSCRIPT
 
 run:
 	@tools/setup run
-	@tools/with-r --run "$(RSCRIPT)" -e 'jaxcheck::diagnose()'
+	@tools/with-r --run "$(RSCRIPT)" inst/examples/first-model.R
 
 # ONLY picks tests: files, folders or `-k WORDS` for pytest, and part of a file's name for R.
 test: $(if $(ONLY),$(if $(wildcard tests/testthat/test-$(firstword $(ONLY))*),test-r,test-python),test-python test-r)

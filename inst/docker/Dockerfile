@@ -7,13 +7,14 @@ FROM debian:bookworm
 RUN apt-get update && apt-get install -y --no-install-recommends \
     ca-certificates libpython3.11 python3-venv r-base-dev \
     r-cran-cli r-cran-jsonlite r-cran-processx r-cran-reticulate
+# This also replaces Debian's old reticulate with the one that keras3 needs.
 RUN Rscript -e 'if (!requireNamespace("keras3")) install.packages("keras3", repos = "https://cloud.r-project.org")' \
     -e 'library(keras3)'
 
 COPY . /src/jaxcheck
 RUN R CMD INSTALL /src/jaxcheck
 
-# A build has no GPU, so name the machine that the image is for.
+# A build has no GPU, so name the machine that the image is for. Python and NumPy are chosen to suit reticulate.
 RUN PIP_NO_CACHE_DIR=1 Rscript -e 'jaxcheck::build_environment("/opt/keras", backend = "jax", target_gpu = "A100", target_driver = "535", ask = FALSE)'
 ENV RETICULATE_PYTHON=/opt/keras/bin/python
 ENV KERAS_BACKEND=jax

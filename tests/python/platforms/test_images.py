@@ -17,6 +17,8 @@ CHECK = next(
     for line in (ROOT / "inst/docker/Dockerfile").read_text().splitlines()
     if line.startswith("RUN") and "diagnose(" in line
 )
+TRAIN = "Rscript /src/jaxcheck/inst/examples/first-model.R"
+SPOIL = "/opt/keras/bin/pip uninstall -y nvidia-cudnn-cu12"
 
 
 @pytest.fixture
@@ -32,7 +34,7 @@ def buildah(tmp_path):
     shutil.rmtree(tmp_path / "images", ignore_errors=True)
 
 
-def test_the_example_passes_its_check_until_a_step_spoils_it(buildah, tmp_path):
+def test_the_example_passes_its_check_and_trains_until_a_step_spoils_it(buildah, tmp_path):
     base = buildah("from", "scratch").stdout.strip()
     buildah("add", base, cached("debian"), "/")
     # CRAN is out of reach, so keras3 is the stand-in. uv spares the test a download.
@@ -48,9 +50,7 @@ def test_the_example_passes_its_check_until_a_step_spoils_it(buildah, tmp_path):
 
     # One build shows both, which spares installing 5 GB twice.
     example = (ROOT / "inst/docker/Dockerfile").read_text()
-    spoilt = (
-        f"{example}RUN echo SOUND && /opt/keras/bin/pip uninstall -y nvidia-cudnn-cu12\n{CHECK}\n"
-    )
+    spoilt = f"{example}RUN {TRAIN} && echo SOUND && {SPOIL}\n{CHECK}\n"
     cache = subprocess.check_output([cached("tools/bin/uv"), "cache", "dir"], text=True).strip()
     shared = (f"{cache}:/uv-cache", "/etc/ssl/certs:/etc/ssl/certs:ro")
     done = buildah(
@@ -60,6 +60,7 @@ def test_the_example_passes_its_check_until_a_step_spoils_it(buildah, tmp_path):
     )
     sound, _, broken = done.stdout.partition("\nSOUND\n")
     assert "library(keras3)" in sound and "Built" in sound and broken, done.stdout[-3000:]
+    assert "Trained from R, on jax" in sound
     assert done.returncode != 0 and "[wheel-missing]" in broken
 
 
