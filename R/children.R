@@ -31,20 +31,36 @@ tell_reaper <- function(pid) {
   if (!is.null(reaper$process)) try(reaper$process$write_input(paste0(pid, "\n")), silent = TRUE)
 }
 
-# A full disk is one of the things that people come to diagnose.
+# An R package may write nowhere else.
 new_scratch_folder <- function() {
-  for (parent in c(tempdir(), "/tmp", "/var/tmp", "/dev/shm")) {
-    folder <- tempfile("jaxcheck-", parent)
-    trial <- file.path(folder, "room")
-    if (dir.create(folder, showWarnings = FALSE, mode = "0700")) {
-      suppressWarnings(try(writeBin(raw(2^20), trial), silent = TRUE))
-      if (isTRUE(file.size(trial) == 2^20) && file.remove(trial)) {
-        return(folder)
-      }
-      unlink(folder, recursive = TRUE)
-    }
+  folder <- tempfile("jaxcheck-", tempdir(check = TRUE))
+  trial <- file.path(folder, "room")
+  dir.create(folder, showWarnings = FALSE, mode = "0700")
+  suppressWarnings(try(writeBin(raw(2^22), trial), silent = TRUE))
+  if (!isTRUE(file.size(trial) == 2^22) || !file.remove(trial)) stop_without_room(folder)
+  folder
+}
+
+stop_without_room <- function(folder) {
+  unlink(folder, recursive = TRUE)
+  stop_usage(paste0(
+    "R's temporary folder, ", tempdir(), ", is full or cannot be written to. Installing and ",
+    "compiling need it too. Make room there, or set TMPDIR to another folder and restart R."
+  ))
+}
+
+core_copy <- new.env(parent = emptyenv())
+
+# Python writes bytecode beside its source, so it gets a copy and not the installed package.
+core_folder <- function() {
+  if (!isTRUE(file.exists(file.path(core_copy$folder, "jaxcheck", "bridge.py")))) {
+    source <- system.file("python", "jaxcheck", package = "jaxcheck", mustWork = TRUE)
+    folder <- new_scratch_folder()
+    copied <- file.copy(source, folder, recursive = TRUE, copy.mode = FALSE)
+    if (!copied) stop_without_room(folder)
+    core_copy$folder <- folder
   }
-  stop_classed("jaxcheck needs a temporary folder with some room.", "jaxcheck_internal_error")
+  core_copy$folder
 }
 
 restore_seed <- function(seed) {

@@ -72,8 +72,6 @@ read_running_python <- function() {
   c(facts, list(python = config$python, forced = config$forced, managed = isTRUE(config$ephemeral)))
 }
 
-core_folder <- function() system.file("python", package = "jaxcheck", mustWork = TRUE)
-
 # A process holds one copy of each library, so these decide what Python will get.
 clashing_libraries <- function() {
   paths <- unique(sub("^[^/]*", "", read_proc("maps", end = 10), useBytes = TRUE))

@@ -25,9 +25,24 @@ finish <- function(...) {
   quit("no", 0, runLast = FALSE)
 }
 
+# Copies of a package's functions that call each other, so that some can be wrapped while the
+# package itself stays as it is.
+copies_of <- function(package) {
+  original <- asNamespace(package)
+  copies <- new.env(parent = original)
+  copy <- function(value) {
+    if (is.function(value) && identical(environment(value), original)) environment(value) <- copies
+    value
+  }
+  lapply(names(original), function(name) {
+    if (!startsWith(name, ".")) delayedAssign(name, copy(original[[name]]), assign.env = copies)
+  })
+  copies
+}
+
 wrap <- function(name, wrapper) {
-  original <- get0(name, asNamespace("reticulate"), inherits = FALSE)
-  if (is.function(original)) utils::assignInNamespace(name, wrapper(original), "reticulate")
+  original <- ours[[name]]
+  if (is.function(original)) assign(name, wrapper(original), ours)
 }
 
 # reticulate prints the error of a candidate that crashes, and takes the next.
@@ -69,17 +84,19 @@ ask <- function() {
   globals <- reticulate_globals()
   if (utils::packageVersion("reticulate") < "1.31") {
     module <- globals$delay_load_module %||% session$backend
-    return(reticulate::py_discover_config(module, globals$delay_load_environment))
+    return(ours$py_discover_config(module, globals$delay_load_environment))
   }
   if (!isNamespaceLoaded("keras3")) reticulate::import(session$backend, delay_load = TRUE)
-  reticulate::py_discover_config()
+  ours$py_discover_config()
 }
 
 look_at_uv <- function() {
   seen$uv <- find_uv()
   if (has_cache(seen$uv)) use_cache(seen$uv, if (argument == "read") view_of(seen$uv$cache, folder))
   constraints <- reticulate::py_require()$python_version # this also fills in the defaults
-  if (!is.null(seen$uv)) seen$uv_python <- without_loop(uv_python(seen$uv, constraints), seen)
+  if (!is.null(seen$uv)) {
+    seen$uv_python <- without_loop(uv_python(seen$uv, constraints, ours), seen)
+  }
 }
 
 ask_uv <- function() {
@@ -116,6 +133,7 @@ attempt <- function(work, failure) {
 if (!install) forbid_downloads()
 record(discovery = "setup-failed")
 attempt(replay_session(session, folder), "setup-failed")
+ours <- copies_of("reticulate")
 wrap("python_config", note_broken)
 wrap("uv_get_or_create_env", ending_with_uv)
 if (!install) {

@@ -32,11 +32,11 @@ find_uv <- function() {
 has_cache <- function(uv) isTRUE(dir.exists(as.character(uv$cache)))
 
 # The version that reticulate would build on. Asking must not create uv's cache.
-uv_python <- function(uv, constraints) {
+uv_python <- function(uv, constraints, reticulate) {
   before <- Sys.getenv("UV_NO_CACHE", NA)
   on.exit(set_variables(list(UV_NO_CACHE = if (!is.na(before)) before)))
   if (!has_cache(uv)) Sys.setenv(UV_NO_CACHE = "1")
-  resolve <- get0("resolve_python_version", asNamespace("reticulate"), inherits = FALSE)
+  resolve <- reticulate$resolve_python_version
   tryCatch(as.character(resolve(constraints, uv$path))[1], error = function(error) NULL)
 }
 

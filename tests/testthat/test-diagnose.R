@@ -4,7 +4,8 @@ test_that("a diagnosis rehearses keras3 and leaves the session as it was", {
     state <- function() {
       list(
         Sys.getenv(), .Random.seed, Sys.getlocale(),
-        list.files(c("~", tempdir()), all.files = TRUE, recursive = TRUE, include.dirs = TRUE)
+        list.files("~", all.files = TRUE, recursive = TRUE, include.dirs = TRUE),
+        setdiff(list.files(tempdir(), full.names = TRUE), jaxcheck:::core_copy$folder)
       )
     }
     before <- state()

@@ -46,7 +46,7 @@ from jaxcheck.model.snapshot import Session, Snapshot
 from jaxcheck.model.steps import Step
 from jaxcheck.model.subject import Subject, changed, parse_environ
 from jaxcheck.model.variables import READ_BY_C, is_relevant
-from jaxcheck.system.children import exit_on_signals
+from jaxcheck.system.children import exit_on_signals, spare_folders
 
 if TYPE_CHECKING:
     from jaxcheck.envs.dialogue import Dialogue
@@ -60,6 +60,7 @@ _READ_BY_PYTHON = ("JAX_", "XLA_", "KERAS_BACKEND", "KERAS_TORCH", "CUDA_ROOT", 
 def main() -> None:
     exit_on_signals()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # R's way to stop us, even under nohup
+    spare_folders.clear()  # an R package may write only in R's temporary folder
     request = json.loads(text_of(sys.stdin.buffer.readline()))
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:

@@ -10,6 +10,7 @@ import sys
 
 import pytest
 
+from r_user import rscript
 from staging import (
     CORE,
     LAUNCH,
@@ -72,7 +73,7 @@ def test_a_missing_home_and_path(user):
     assert user.diagnose(cpu_python(), env={"KERAS_BACKEND": "jax"})["status"] == "ok"
 
 
-def in_namespace(user, preparation, *arguments):
+def unshared(user):
     unshare = [
         need(shutil.which("unshare"), "unshare"),
         "--mount",
@@ -80,9 +81,13 @@ def in_namespace(user, preparation, *arguments):
         *["--map-root-user"] * bool(os.geteuid()),
     ]
     need(user.run(*unshare, "true").returncode == 0, "root or user namespaces")
+    return unshare
+
+
+def in_namespace(user, preparation, *arguments):
     script = f'{preparation} && exec "$@"'
     done = user.run(
-        *unshare,
+        *unshared(user),
         "sh",
         "-c",
         script,
@@ -111,6 +116,14 @@ def in_namespace(user, preparation, *arguments):
 def test_broken_file_systems(user, preparation):
     report = in_namespace(user, preparation)
     assert (report["status"], report.stage("compute")["status"]) == ("ok", "passed")
+
+
+def test_r_says_that_its_temporary_folder_is_full_and_takes_no_other(r_user):
+    r_user.env["RETICULATE_PYTHON"] = cpu_python()
+    script = 'mount -t tmpfs -o size=256k none "$TMPDIR" && exec "$@"'
+    command = (rscript(), "-e", "jaxcheck::diagnose()")
+    done = r_user.run(*unshared(r_user), "sh", "-c", script, "sh", *command)
+    assert done.returncode == 1 and f"{r_user.tmp}/Rtmp" in done.stderr and "full" in done.stderr
 
 
 def test_no_network_connection_is_opened(user, tmp_path):

@@ -23,6 +23,8 @@ from . import reaper
 OUTPUT_LIMIT = 1 << 20
 MAILBOX_LIMIT = 16 << 20
 SCRATCH_BYTES = 16 << 20
+# A full disk is one of the things that people come to diagnose.
+spare_folders = ["/tmp", "/var/tmp", "/dev/shm"]
 POLL_SECONDS = 0.05
 GRACE_SECONDS = 1.0
 
@@ -203,8 +205,7 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 
 def scratch_folder() -> tempfile.TemporaryDirectory[str]:
-    """A full disk is one of the things that people come to diagnose."""
-    parents = (tempfile.gettempdir(), "/tmp", "/var/tmp", "/dev/shm")
+    parents = (tempfile.gettempdir(), *spare_folders)
     return tempfile.TemporaryDirectory(
         prefix="jaxcheck-", dir=next(filter(_has_room, parents), None)
     )
