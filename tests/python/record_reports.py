@@ -17,7 +17,15 @@ def as_install_keras_builds_it(user):
     user.gpu = ()
     user.with_keras3()
     python = clone(cached("envs/cuda12"), user.home / "r-keras")
-    command = (cached("tools/bin/uv"), "pip", "install", "--python", python, "tensorflow-cpu")
+    command = (
+        cached("tools/bin/uv"),
+        "pip",
+        "install",
+        "--python",
+        python,
+        "tensorflow-cpu",
+        "numpy>=2",
+    )
     subprocess.run(command, check=True, capture_output=True)
     return python
 

@@ -40,7 +40,7 @@ test_that("a folder of reports in any form is compared by cause", {
 })
 
 test_that("workers that differ, die, hang or lack jaxcheck are rows", {
-  withr::local_envvar(RETICULATE_PYTHON = jax_python())
+  withr::local_envvar(RETICULATE_PYTHON = jax_python(), KERAS_BACKEND = "jax")
   cl <- parallel::makePSOCKcluster(6)
   pids <- unlist(parallel::clusterCall(cl, Sys.getpid))
   withr::defer({

@@ -57,7 +57,7 @@ def test_a_newer_driver_is_not_asked_for_where_the_gpu_is_too_old_for_it():
 def test_an_old_reticulate_gets_a_python_and_a_numpy_that_it_can_use():
     old = case("jax", m.session(reticulate="1.28"))
     assert python_versions(old, recipes(old)[0]) == ("3.11", "3.10")
-    assert {"numpy<2", "tensorflow-cpu<2.22"} <= set(recipes(old)[0].requirements)
+    assert {"numpy<2", "keras<3.16", "tensorflow-cpu<2.22"} <= set(recipes(old)[0].requirements)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

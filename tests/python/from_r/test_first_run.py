@@ -46,8 +46,16 @@ def test_with_numpy_2_the_verdict_is_whether_this_reticulate_can_train(r_user, a
 
 
 @pytest.mark.cuda
+def test_a_keras_that_trains_and_cannot_save_gets_no_tick(user, altered):
+    python = altered("cuda12", "install keras==3.16.0")
+    user.env["KERAS_BACKEND"] = "jax"
+    report = user.diagnose(python, "--no-trials")
+    assert report.serious == ["dependency-unmet"] and "numpy 1.26" in report["findings"][0]["title"]
+
+
+@pytest.mark.cuda
 def test_a_tensorflow_that_crashes_on_arrays_gets_no_tick_under_jax(user, altered):
-    python = altered("tensorflow-cpu", "install jax==0.7.1 scipy numpy==1.26.4")
+    python = altered("tensorflow-cpu", "install jax==0.7.1 scipy numpy==1.26.4 keras<3.16")
     user.env["KERAS_BACKEND"] = "jax"
     report = user.diagnose(python, "--no-trials")
     assert report["status"] == "error" and "NumPy is older" in report["findings"][0]["title"]

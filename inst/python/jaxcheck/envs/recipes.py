@@ -18,7 +18,7 @@ from jaxcheck.cuda.chooser import (
 from jaxcheck.cuda.drivers import driver_limits
 from jaxcheck.cuda.framework import Offer
 from jaxcheck.cuda.releases import CURRENT_FROM
-from jaxcheck.frameworks.keras.tables import KERAS_WITHOUT_MASKS
+from jaxcheck.frameworks.keras.tables import KERAS_NEEDS_NUMPY_2_FROM, KERAS_WITHOUT_MASKS
 from jaxcheck.frameworks.table import case_of
 from jaxcheck.frameworks.tensorflow.tables import NEEDS_NUMPY_2_FROM, UNUSABLE_TEXT
 from jaxcheck.model.backends import KERAS_DEFAULT, LABELS, backend_in
@@ -106,8 +106,11 @@ def _avoided(case: Case, extras: Sequence[str]) -> tuple[str, ...]:
 
 
 def _suited_to_numpy(lines: tuple[str, ...]) -> tuple[str, ...]:
-    names = dict.fromkeys(Recipe(lines).names if "numpy<2" in lines else ())
-    return *lines, *(f"{n}<{NEEDS_NUMPY_2_FROM}" for n in names if backend_in(n) == KERAS_DEFAULT)
+    """These need NumPy 2 from some release on, and do not say so."""
+    limits = {"keras": KERAS_NEEDS_NUMPY_2_FROM}
+    limits |= dict.fromkeys(("tensorflow", "tensorflow-cpu"), NEEDS_NUMPY_2_FROM)
+    names = Recipe(lines).names if "numpy<2" in lines else ()
+    return *lines, *(f"{name}<{limit}" for name, limit in limits.items() if name in names)
 
 
 def python_versions(case: Case, recipe: Recipe) -> tuple[str, ...]:

@@ -116,6 +116,7 @@ def train_one_step(from_r: Any) -> None:
     model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
     model.compile(optimizer="sgd", loss="mse")
     loss = model.fit(inputs, inputs.sum(axis=1), epochs=1, verbose=0).history["loss"][0]
+    model.get_weights()  # as saving does, which would otherwise fail only after the training
     if not np.isfinite(loss):
         raise WrongValuesError(f"the loss after one step is {loss}")
 

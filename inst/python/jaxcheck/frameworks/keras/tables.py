@@ -20,4 +20,7 @@ def keras_cannot_fit(keras: str | None, jax: str | None) -> bool:
 # to the rehearsal.
 HUBS_THAT_NEED_MASKS, KERAS_WITHOUT_MASKS = ("0.26", "0.32.0"), "3.16.0"
 
+# With NumPy 1 it trains, and then cannot read or save the weights. Source: running 3.15.1, 3.16.0.
+KERAS_NEEDS_NUMPY_2_FROM = "3.16"
+
 JAX_WITHOUT_SCIPY_FROM = "0.12.2"  # Source: its metadata, and importing Keras 3.16.0 beside it
