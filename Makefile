@@ -4,7 +4,7 @@ TOOLS := $(CACHE)/tools/bin
 RSCRIPT ?= Rscript
 export RSCRIPT
 
-.PHONY: run test test-fast test-python test-r test-cuda test-platforms test-newest lint check docs reports tested bench
+.PHONY: run test test-fast test-python test-r test-cuda test-platforms test-newest lint check docs site picture reports tested bench
 
 run:
 	@tools/setup run
@@ -57,6 +57,14 @@ docs:
 	@tools/setup lint
 	tools/with-r "$(RSCRIPT)" -e 'roxygen2::roxygenise(load_code = "source")'
 	PYTHONPATH=inst/python $(TOOLS)/python tools/generate_docs.py
+
+site:
+	@tools/setup site
+	tools/with-r tools/build-site
+
+picture:
+	@tools/setup picture
+	tools/with-r "$(RSCRIPT)" tools/picture.R man/figures/report.png
 
 reports:
 	@tools/setup cuda

@@ -1,5 +1,10 @@
+destination: site
+
 template:
   bootstrap: 5
+
+news:
+  cran_dates: false
 
 reference:
   - title: This session
@@ -9,3 +14,14 @@ reference:
     contents: [check_model]
   - title: Other machines
     contents: [explain_log, compare_reports, diagnose_cluster]
+
+articles:
+  - title: Guides
+    navbar: Guides
+    contents: [jaxcheck, before-chapter-one, docker-ci-clusters]
+  - title: One task
+    navbar: One task
+    contents: [scripts, installing, drift, model-size, pasted-text]
+  - title: To look up
+    navbar: To look up
+    contents: [reference, findings, report-format, tested]

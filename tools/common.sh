@@ -22,3 +22,12 @@ newest_python_for_r() {
   R_LIBS="$(r_library):${R_LIBS:-}" "$RSCRIPT" -e \
     'v <- packageVersion("reticulate"); cat(if (v < "1.33") 11 else if (v < "1.40") 12 else 13)'
 }
+
+# Points R at an empty CRAN in this folder, so that no result depends on CRAN's servers.
+use_empty_cran() {
+  mkdir -p "$1/src/contrib" "$1/web/packages"
+  touch "$1/src/contrib/PACKAGES"
+  "$RSCRIPT" -e 'saveRDS(cbind(Package = "none", Maintainer = "none", URL = ""), commandArgs(TRUE))' "$1/web/packages/packages.rds"
+  echo "options(repos = stats::setNames(rep('file://$1', 4), c('CRAN', 'BioCsoft', 'BioCann', 'BioCexp')))" >"$1/profile"
+  export R_PROFILE_USER=$1/profile R_CRAN_WEB=file://$1
+}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import json
+import re
 import sys
 import typing
 from pathlib import Path
@@ -17,19 +18,38 @@ from jaxcheck.model.report import SCHEMA, Backend, Finding, StageState
 from jaxcheck.model.snapshot import Snapshot
 
 ROOT = Path(__file__).resolve().parents[1]
+_HEADER = r"""---
+title: "Findings"
+output:
+  rmarkdown::html_vignette:
+    toc: true
+    toc_depth: 2
+vignette: >
+  %\VignetteIndexEntry{Findings}
+  %\VignetteEngine{knitr::rmarkdown}
+  %\VignetteEncoding{UTF-8}
+---
+
+<!-- Made by `make docs`, from the core's records. -->"""
 _SIMPLE = {str: "string", int: "integer", float: "number", bool: "boolean"}
+
+
+def literal(text: str) -> str:
+    """Outside code, pandoc would make a dash of --, and emphasis of *."""
+    return re.sub(r"(`[^`]*`)|(--|\*)", lambda found: found[1] or f"\\{found[2]}", text)
 
 
 def findings_page() -> str:
     parts = [
-        "# Findings",
+        _HEADER,
         "Every id that a report can hold. `jaxcheck explain ID` and `explain_finding()` print the\n"
-        "same text. This page is made by `make docs`, from the core's records.",
+        "same text.",
     ]
     for stage in Stage:
         parts.append(f"## {stage}")
         for entry in (entry for entry in catalog().values() if entry.stage == stage):
-            parts += [f"### `{entry.id}`", entry.meaning, f"**What to do.** {entry.advice}"]
+            parts += [f"### `{entry.id}`", literal(entry.meaning)]
+            parts += [f"**What to do.** {literal(entry.advice)}"]
     return "\n\n".join(parts) + "\n"
 
 
@@ -103,7 +123,7 @@ def report_schema() -> str:
 
 def main() -> None:
     files = {
-        "docs/findings.md": findings_page(),
+        "vignettes/findings.Rmd": findings_page(),
         "inst/findings.dcf": findings_for_r(),
         "inst/python/jaxcheck/report.schema.json": report_schema(),
     }

@@ -1,4 +1,4 @@
-"""Breaks real environments, and scores jaxcheck's suspect and repair. See docs/drift.md."""
+"""Breaks real environments, and scores the suspect and the repair. See vignettes/drift.Rmd."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The one line of a printed report that a program reads. docs/report-format.md has its form."""
+"""The one line of a printed report that a program reads. The manual gives its form."""
 
 from __future__ import annotations
 

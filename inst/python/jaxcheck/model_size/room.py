@@ -12,7 +12,7 @@ from .ram import available_ram
 from .unknown import CannotTellError
 
 MIB = 1 << 20
-# Margins for what no step shows. docs/model-size.md gives the grounds for each.
+# Margins for what no step shows. vignettes/model-size.Rmd gives the grounds for each.
 GPU_SHARE, GPU_SPARE = 0.05, 16 * MIB
 CPU_SHARE, CPU_SPARE = 0.15, 512 * MIB
 LIBRARIES = 512 * MIB  # outside the framework's pool, for cuDNN's and cuBLAS's kernels
