@@ -3,6 +3,8 @@ CACHE := $(shell tools/setup cache)
 TOOLS := $(CACHE)/tools/bin
 RSCRIPT ?= Rscript
 export RSCRIPT
+# keras3 needs a recent reticulate. Unless you name an R, conda-forge's stands in for one without.
+WITH_RECENT_R = RSCRIPT=$(if $(filter file,$(origin RSCRIPT)),$$(tools/setup recent-r),"$(RSCRIPT)") &&
 
 .PHONY: run test test-fast test-python test-r test-cuda test-platforms test-newest lint check docs site picture reports tested bench
 
@@ -27,10 +29,9 @@ test-r:
 	@tools/setup test
 	tools/with-r "$(RSCRIPT)" -e 'testthat::test_local(filter = commandArgs(TRUE), load_package = "installed", reporter = "check")' '$(or $(ONLY),.)'
 
-# Real CUDA wheels under the simulated driver. Needs root or user namespaces, and about 55 GB.
+# Real CUDA wheels under the simulated driver. Needs root or user namespaces.
 test-cuda:
-	@tools/setup cuda
-	tools/with-r $(TOOLS)/python -m pytest -q -n 2 -m cuda $(ONLY)
+	$(WITH_RECENT_R) tools/setup cuda && tools/with-r $(TOOLS)/python -m pytest -q -n 2 -m cuda $(ONLY)
 
 # Windows Python under Wine, Slurm, Lmod, tcsh, buildah and Apptainer. Needs root.
 test-platforms:
@@ -67,12 +68,11 @@ picture:
 	tools/with-r "$(RSCRIPT)" tools/picture.R man/figures/report.png
 
 reports:
-	@tools/setup cuda
-	tools/with-r $(TOOLS)/python tests/python/record_reports.py
+	$(WITH_RECENT_R) tools/setup cuda && tools/with-r $(TOOLS)/python tests/python/record_reports.py
 
 tested:
 	@tools/setup test
 	PYTHONPATH=inst/python $(TOOLS)/python tools/record_tested.py $(DAY)
 
 bench:
-	@RSCRIPT=$$(tools/setup bench) && tools/with-r $(TOOLS)/python bench/run.py $(ONLY)
+	@$(WITH_RECENT_R) tools/setup cuda && tools/with-r $(TOOLS)/python bench/run.py $(ONLY)

@@ -4,7 +4,7 @@ options(cli.num_colors = 8, cli.width = 80, cli.unicode = TRUE, cli.hyperlink = 
 
 recorded <- system.file("reports", "dotfile.json", package = "jaxcheck")
 report <- structure(jsonlite::read_json(recorded), class = "jaxcheck_report")
-lines <- c(cli::col_blue("> jaxcheck::diagnose()"), format(report))
+lines <- c(cli::col_blue("> jaxcheck::diagnose(quick = TRUE)"), format(report))
 line_height <- 20
 margin <- 18
 

@@ -2,8 +2,14 @@ knitr::opts_chunk$set(collapse = TRUE, comment = "#>")
 options(width = 76, cli.width = 76)
 library(jaxcheck)
 
-# Pages link to each other's source, so that the links also work where only that is shown.
-knitr::knit_hooks$set(document = function(text) gsub("([(][a-z-]+)[.]Rmd", "\\1.html", text))
+knitr::knit_hooks$set(document = function(text) {
+  c(
+    # Pages link to each other's source, so that the links also work where only that is shown.
+    gsub("([(][a-z-]+)[.]Rmd", "\\1.html", text),
+    # pandoc makes every column equally wide.
+    "", "<style>col { width: auto !important }</style>"
+  )
+})
 
 # A recorded report, which prints as it did at the time.
 stored <- function(name) {

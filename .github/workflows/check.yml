@@ -42,9 +42,10 @@ jobs:
 
   tests:
     runs-on: ubuntu-latest
-    container: debian:bookworm
+    container:
+      image: debian:bookworm
+      options: --privileged # the simulated driver needs a mount namespace
     steps:
       - run: apt-get update && apt-get install -y git make
       - uses: actions/checkout@v4
-      # A job's container may not make mount namespaces, so the simulated driver's tests skip.
-      - run: env -u CI LANG=C.UTF-8 make test
+      - run: .ci/run hosted

@@ -30,6 +30,11 @@ def as_install_keras_builds_it(user):
     return python
 
 
+def with_a_forgotten_dotfile(user):
+    forgotten_dotfile(user)
+    return cached("envs/cuda13/bin/python")
+
+
 def with_jax_selected(user):
     user.with_keras3()
     user.env["KERAS_BACKEND"] = "jax"
@@ -47,7 +52,7 @@ def recordings():
     cuda12 = cached("envs/cuda12/bin/python")
     later = 'expect = "gpu-later", keras = FALSE'
     return {
-        "dotfile": (lambda user: forgotten_dotfile(user).python, "keras = FALSE, quick = TRUE"),
+        "dotfile": (with_a_forgotten_dotfile, "keras = FALSE, quick = TRUE"),
         "cudnn": (
             lambda user: old_system_cuda(user, "cudnn-8.8-cuda12").python,
             "keras = FALSE, quick = TRUE",

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from r_user import has_managed_environments
-from staging import REAL_DEVICE, cached
+from staging import REAL_DEVICE, cached, cpu_python
 
 pytestmark = pytest.mark.cuda
 
@@ -19,7 +19,7 @@ OPENINGS = {
     13: ('library(keras3); use_backend("jax")', "cuda12", "jax", "gpu"),
     20: (
         'Sys.setenv("CUDA_VISIBLE_DEVICES" = ""); library(keras3); use_backend("jax", FALSE)',
-        "cpu-3.11",
+        None,
         "jax",
         "cpu",
     ),
@@ -43,7 +43,8 @@ def reader(r_user):
 @pytest.mark.parametrize("chapter", OPENINGS)
 def test_no_warning_and_the_prediction_comes_true(reader, chapter):
     lines, environment, backend, device = OPENINGS[chapter]
-    reader.env["RETICULATE_PYTHON"] = str(cached(f"envs/{environment}/bin/python"))
+    python = cached(f"envs/{environment}/bin/python") if environment else cpu_python()
+    reader.env["RETICULATE_PYTHON"] = str(python)
     arguments = "trials = FALSE" + ', expect = "cpu"' * (device == "cpu")
     report, done = reader.report(arguments, lines, really_start(backend))
     assert (report.serious, report["backend"], report["device"]) == ([], backend, device)
