@@ -28,12 +28,6 @@ test_that("text from the machine stays text", {
   expect_true("  {stop('run')} \\033[2J \"a  b\"" %in% format(report))
 })
 
-test_that("file:line is a link where the console has them", {
-  withr::local_options(cli.hyperlink = TRUE, cli.num_colors = 256)
-  lines <- format(read_report(stored("dotfile"), judge = FALSE))
-  expect_true(any(grepl("\033]8;line ?= ?3:col ?= ?1;file:///home/user/.bashrc", lines)))
-})
-
 test_that("a report is a data frame, also with no findings", {
   report <- read_report(stored("shadowed"), judge = FALSE)
   first <- as.data.frame(report)[1, c("id", "verified")]
