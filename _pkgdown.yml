@@ -8,8 +8,8 @@ news:
 
 reference:
   - title: This session
-    contents: [diagnose, jaxcheck_report, build_environment, apply_fixes, pin_environment,
-      has_gpu, explain_finding]
+    contents: [diagnose, diagnose_open_file, jaxcheck_report, build_environment, apply_fixes,
+      pin_environment, has_gpu, explain_finding]
   - title: A model
     contents: [check_model]
   - title: Other machines
@@ -18,7 +18,7 @@ reference:
 articles:
   - title: Guides
     navbar: Guides
-    contents: [jaxcheck, before-chapter-one, docker-ci-clusters]
+    contents: [jaxcheck, before-chapter-one, docker-ci-clusters, for-maintainers]
   - title: One task
     navbar: One task
     contents: [scripts, installing, drift, model-size, pasted-text]
