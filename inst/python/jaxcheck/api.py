@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Union
 
 from jaxcheck.model.backends import PREFERRED
@@ -13,6 +13,7 @@ from jaxcheck.model.kinds import Status
 from jaxcheck.model.progress import Printed, Progress
 from jaxcheck.system.children import Background
 
+from .collect.ignore_file import project_lines
 from .collect.machine import collect
 from .cuda.targets import checked_gpus, oldest_driver
 from .model import report as model
@@ -75,6 +76,7 @@ def diagnose(
     backend: str = "auto",
     script: Path | None = None,
     run: bool = False,
+    ignore: str | Iterable[str] | None = None,
 ) -> Report:
     """Say where a `backend` will run in `python` (this one by default), and why.
 
@@ -83,12 +85,13 @@ def diagnose(
     `run`. Raises UsageError for arguments that make no sense.
     """
     gpu, driver = joined(target_gpu), joined(target_driver)
+    ids = (ignore,) if isinstance(ignore, str) else tuple(map(str, ignore or ()))
     options = checked(
-        Options(quick, expect, gpu, driver, timeout, all_gpus, keras, trials, backend)
+        Options(quick, expect, gpu, driver, timeout, all_gpus, keras, trials, backend, ids)
     )
     subject = subject_of(None if python is None else os.fspath(python), env or {}, setup, options)
     subject, options = about_script(
-        subject, options, None if script is None else os.fspath(script), run
+        subject, in_project(subject, options), None if script is None else os.fspath(script), run
     )
 
     def tell(step: str) -> None:
@@ -159,7 +162,25 @@ def checked(options: Options) -> Options:
     gpu = None if options.target_gpu is None else checked_gpus(options.target_gpu)
     driver = None if options.target_driver is None else oldest_driver(options.target_driver)
     expect = "gpu-later" if expect == "auto" and (gpu or driver) else expect
+    options = options._replace(ignore=_ids_in(",".join(options.ignore), "ignore: "))
     return options._replace(expect=expect, target_gpu=gpu, target_driver=driver, backend=backend)
+
+
+def in_project(subject: Subject, options: Options) -> Options:
+    """With what the project ignores. Reports store that, so no reader's own file bears on one."""
+    places: dict[str, str] = {}
+    for place, line in project_lines(subject).items():
+        for name in _ids_in(line, f"{place}: "):
+            places.setdefault(name, place)
+    return options._replace(project_ignores=places)
+
+
+def _ids_in(text: str, where: str) -> tuple[str, ...]:
+    if not text.strip():
+        return ()
+    from .judge.catalog import ids_in
+
+    return tuple(dict.fromkeys(ids_in(text, where)))
 
 
 def checked_backends(given: Sequence[str]) -> list[str]:
@@ -273,7 +294,8 @@ def _judged(
     first, options = weigh(snapshot), snapshot.options
     report = with_commands(first.report)
     holds_gpu = subject.session and subject.session.locks and subject.session.locks.holds_gpu
-    if options.quick or not options.trials or report.status == Status.OK or holds_gpu:
+    is_sound = report.status == Status.OK and not report.lowered
+    if options.quick or not options.trials or is_sound or holds_gpu:
         return report
     from .trials.verify import Trials
 

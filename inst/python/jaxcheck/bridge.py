@@ -29,6 +29,7 @@ from jaxcheck.api import (
     compare_reports,
     examine,
     explain_log,
+    in_project,
     published,
     read_report,
 )
@@ -41,6 +42,7 @@ from jaxcheck.model.kinds import Source
 from jaxcheck.model.options import Options
 from jaxcheck.model.progress import Printed
 from jaxcheck.model.redaction import HIDDEN, may_show
+from jaxcheck.model.report import Finding
 from jaxcheck.model.script import Script
 from jaxcheck.model.snapshot import Session, Snapshot
 from jaxcheck.model.steps import Step
@@ -89,9 +91,14 @@ def _rendered(report: Report) -> dict[str, Any]:
     return {**texts, "rows": rows}
 
 
+def _question(request: dict[str, Any]) -> tuple[Subject, Options]:
+    subject = _subject(request)
+    return subject, in_project(subject, checked(decode(Options, request["options"])))
+
+
 def _diagnose(request: dict[str, Any]) -> dict[str, Any]:
-    options = checked(decode(Options, request["options"]))
-    subject = _subject(request)._replace(run_seconds=request.get("run_seconds"))
+    subject, options = _question(request)
+    subject = subject._replace(run_seconds=request.get("run_seconds"))
     if question := request.get("uv_question"):
         from jaxcheck.envs.conflicts import with_conflict
 
@@ -108,6 +115,7 @@ def _alternatives(request: dict[str, Any]) -> dict[str, Subject]:
 
 
 def _device(request: dict[str, Any]) -> dict[str, Any]:
+    """The project's file is not read: a slip in it must not cost has_gpu() its answer."""
     options = checked(decode(Options, request["options"]))
     subject = _subject(request)._replace(last_step=Step.BACKEND)
     report = published(examine(subject, options, _tell), subject.env)
@@ -130,8 +138,7 @@ def _answer(whole: model.Report, subject: Subject) -> dict[str, Any]:
 
 def _reveal(request: dict[str, Any]) -> dict[str, Any]:
     """For apply_fixes(), where a fix would repeat a secret, and so is not in the report."""
-    options = checked(decode(Options, request["options"]))
-    return {"json": examine(_subject(request), options, _tell).to_json()}
+    return {"json": examine(*_question(request), _tell).to_json()}
 
 
 def _subject(request: dict[str, Any]) -> Subject:
@@ -233,8 +240,8 @@ def _edit(request: dict[str, Any]) -> dict[str, Any]:
     from jaxcheck.fixes.edits import Edits, goals_of
 
     whole = json.loads(request["whole"])
-    serious = (finding for finding in whole["findings"] if finding["severity"] != "note")
-    goals = goals_of(decode(Fix, fix) for finding in serious for fix in finding["fixes"])
+    findings = (decode(Finding, fields) for fields in whole["findings"])
+    goals = goals_of(fix for f in findings if f.is_to_be_fixed for fix in f.fixes)
     edits = Edits(_subject(request), decode(Snapshot, whole["snapshot"]), goals)
     if request.get("agreed") is None:
         return {"diffs": edits.diffs(), "refusals": edits.refusals}
@@ -263,7 +270,7 @@ def _dialogue(request: dict[str, Any], subject: Subject) -> Dialogue:
 def _build(request: dict[str, Any]) -> dict[str, Any]:
     from jaxcheck.envs.building import Wish, build
 
-    subject, options = _subject(request), checked(decode(Options, request["options"]))
+    subject, options = _question(request)
     wish, dialogue = Wish(**request["wish"]), _dialogue(request, subject)
     built = build(wish, subject, options, examine, dialogue, _alternatives(request))
     if built is None:

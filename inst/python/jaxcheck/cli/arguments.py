@@ -144,4 +144,12 @@ def _add_diagnosis_options(parser: argparse.ArgumentParser, builds: bool) -> Non
         metavar="NAME[=VALUE]",
         help="check with this variable set, or with no value unset; may be repeated",
     )
+    add(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="ID",
+        help="accept this finding, so that it is only a note; may be a list, or repeated, and adds "
+        "to the project's .jaxcheck-ignore",
+    )
     add("--setup", metavar="CODE", help="Python code to run before the framework's import")

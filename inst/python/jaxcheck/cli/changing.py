@@ -14,7 +14,7 @@ from jaxcheck.envs import building, pinning, repairing
 from jaxcheck.envs.dialogue import Dialogue
 from jaxcheck.fixes.edits import Edits, goals_of
 from jaxcheck.model.errors import InstallError
-from jaxcheck.model.kinds import Severity, Status
+from jaxcheck.model.kinds import Status
 from jaxcheck.model.options import Options
 from jaxcheck.model.report import Report
 from jaxcheck.model.subject import Subject
@@ -58,7 +58,7 @@ def pin(given: argparse.Namespace, report: Report) -> None:
 
 def _edit(subject: Subject, report: Report, dialogue: Dialogue) -> bool:
     """Whether there was a line to change."""
-    fixes = (fix for f in report.findings if f.severity != Severity.NOTE for fix in f.fixes)
+    fixes = (fix for f in report.findings if f.is_to_be_fixed for fix in f.fixes)
     edits = Edits(subject, report.snapshot, goals_of(fixes))
     for block in (*edits.refusals, *edits.diffs()):
         dialogue.say_as_is(block)

@@ -16,6 +16,7 @@ from jaxcheck.api import (
     compare_reports,
     examine,
     explain_log,
+    in_project,
     joined,
     published,
     subject_of,
@@ -114,7 +115,7 @@ def _from_r(given: argparse.Namespace, quick: bool = False) -> model.Report:
 def _options(given: argparse.Namespace) -> Options:
     targets = joined(given.target_gpu), joined(given.target_driver)
     rest = given.timeout, given.all_gpus, given.keras, given.trials, given.backend
-    return checked(Options(given.quick, given.expect, *targets, *rest))
+    return checked(Options(given.quick, given.expect, *targets, *rest, tuple(given.ignore)))
 
 
 def _changes(given: argparse.Namespace) -> Changes:
@@ -125,4 +126,4 @@ def _changes(given: argparse.Namespace) -> Changes:
 def _question(given: argparse.Namespace, script: str | None) -> tuple[Subject, Options]:
     options = _options(given)
     subject = subject_of(given.python, _changes(given), given.setup, options)
-    return about_script(subject, options, script, given.run)
+    return about_script(subject, in_project(subject, options), script, given.run)

@@ -43,6 +43,7 @@ def report_from_r(given: argparse.Namespace, options: Options, env: Changes) -> 
     python = given.python if given.command != "build" else None
     arguments: dict[str, Any] = {**options._asdict(), "python": python, "env": dict(env)}
     arguments.update(script=given.script, run=given.run, timeout=given.timeout)
+    del arguments["project_ignores"]  # R finds that file by itself
     with tempfile.TemporaryDirectory(prefix="jaxcheck-") as folder:
         files = {name: os.path.join(folder, name) for name in ("answer", "refusal", "call.R")}
         with open(files["call.R"], "w", encoding="utf-8") as file:

@@ -32,6 +32,8 @@ def fault_of_environment(report: Report) -> Finding | None:
     failure = Facts(report.snapshot).failure
     # Whatever the report makes of them, a build must deliver the companions that it installed.
     grave = ("error", "warning") if failure and failure.name in COMPANIONS else ("error",)
-    found = (f for f in report.findings if f.severity in grave)
+    # Nor does ignoring a fault excuse a build that could do without it.
+    unlowered = (f._replace(severity=f.would_be or f.severity) for f in report.findings)
+    found = (f for f in unlowered if f.severity in grave)
     first = next((f for f in found if f.severity == Severity.ERROR or f.stage == Stage.KERAS), None)
     return None if first is None or _is_of_the_machine(first) else first

@@ -124,7 +124,7 @@ def dry_run(
 
 
 def built(reports: Sequence[Report], folder: str, dialogue: Dialogue) -> None:
-    passed = all(report.status == Status.OK for report in reports)
+    passed = all(report.status == Status.OK and not report.lowered for report in reports)
     verdict = "Built and checked." if passed else "Built. Its check is below."
     summaries = (report.summary for report in reports if passed or reports[1:])
     lines = [verdict, *summaries] if reports[1:] else [" ".join((verdict, *summaries))]
@@ -157,6 +157,6 @@ def how_to_use(
                 "reticulate may warn that tensorflow-cpu is not installed. Do not install it: it "
                 "would overwrite the TensorFlow that can use the GPU."
             )
-    for troubled in (one for one in reports if one.status != Status.OK):
+    for troubled in (one for one in reports if one.status != Status.OK or one.lowered):
         say("")
         dialogue.show(troubled)

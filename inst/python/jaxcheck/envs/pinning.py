@@ -36,7 +36,7 @@ def write_pin(report: Report, folder: str, dialogue: Dialogue) -> str:
     python = snapshot.python
     if python is None or report.status == Status.ERROR or report.device == Device.NONE:
         raise InstallError("Nothing was pinned, as this set-up fails. Fix it, then pin it.")
-    if report.device == Device.UNKNOWN and report.status != Status.OK:
+    if report.device == Device.UNKNOWN and (report.status != Status.OK or report.lowered):
         raise InstallError("Nothing was pinned, as jaxcheck could not tell whether this works.")
     try:
         read_pin(path)

@@ -49,7 +49,7 @@ def _serious(report: Report) -> list[Finding]:
 
 def package_fix_of(report: Report) -> tuple[Finding, Fix] | None:
     """The first that changes packages, unless its finding has a cheaper fix for this backend."""
-    for finding in _serious(report):
+    for finding in (finding for finding in report.findings if finding.is_to_be_fixed):
         for fix in finding.fixes:
             if fix.verified and backend_selected(fix) in (None, report.backend):
                 break

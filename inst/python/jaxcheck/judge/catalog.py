@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import importlib
 import itertools
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 
 from jaxcheck.frameworks.table import FRAMEWORKS
 from jaxcheck.model.errors import UsageError
@@ -80,14 +81,32 @@ def record_for(stored_id: str) -> Cause | None:
     return catalog().get(stored_id) or next(renamed, None)
 
 
-def explain_finding(finding_id: str) -> str:
-    """What a finding id means, and what to do about it."""
-    name = finding_id.strip(" \t\r\n[]`\"'").lower().replace("_", "-")
+def _words_in(text: str) -> list[str]:
+    """An id gets pasted with the brackets, quotes or list mark that stood around it."""
+    return re.findall(r"[^\W_]+(?:-+[^\W_]+)*", text.lower().replace("_", "-"))
+
+
+def record_named(finding_id: str, where: str = "") -> Cause:
+    name = "-".join(_words_in(finding_id))
     record = record_for(name)
     if record is None:
         import difflib
 
         close = difflib.get_close_matches(name[:80], catalog(), n=3)
         hint = f" Did you mean {' or '.join(close)}?" if close else ""
-        raise UsageError(f"there is no finding {finding_id[:80]!r}.{hint}")
+        raise UsageError(f"{where}there is no finding {finding_id.strip()[:80]!r}.{hint}")
+    return record
+
+
+def ids_in(text: str, where: str) -> Iterator[str]:
+    """Those of a list as people write one, in today's spelling. `where` begins a refusal."""
+    for entry in filter(str.strip, re.split("[,;\n]", text)):
+        words = _words_in(entry)
+        names = words if words and all(map(record_for, words)) else [entry]
+        yield from (record_named(name, where).id for name in names)
+
+
+def explain_finding(finding_id: str) -> str:
+    """What a finding id means, and what to do about it."""
+    record = record_named(finding_id)
     return f"{record.id} (stage: {record.stage})\n\n{record.meaning}\n\nWhat to do: {record.advice}"

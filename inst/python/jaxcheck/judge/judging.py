@@ -15,7 +15,7 @@ from jaxcheck.records.cause import Basis, Hypothesis
 from jaxcheck.records.remedies import with_request
 
 from .catalog import records_for
-from .passes import PASSES, drop_consequences, in_order, refute
+from .passes import drop_consequences, in_order, reconciled, refute
 from .stages import stages_of
 from .unchecked import what_is_unchecked
 from .verdict import device_of, summary_of
@@ -38,10 +38,8 @@ def weigh(snapshot: Snapshot) -> Judgement:
     general, gaps = _run_tests(case, for_gpu=False)
     for_gpu, gpu_gaps = _run_tests(gpu_case, for_gpu=True) if gpu_case else ([], [])
     gaps = [*snapshot.gaps, *gaps, *(gpu_gaps if case.wants_gpu else ())]
-    standing = [*general, *(h for h in for_gpu if case.wants_gpu or _stops_the_import(case, h))]
-    for reconcile in PASSES:
-        standing = reconcile(case, standing)
-    stages = stages_of(case, standing, gaps)
+    tested = [*general, *(h for h in for_gpu if case.wants_gpu or _stops_the_import(case, h))]
+    standing = staged = reconciled(case, tested)
     unchecked = what_is_unchecked(case, standing, gaps)
     standing = obstacles = in_order((*standing, *unchecked))
     if gpu_case and gpu_case is not case:
@@ -55,12 +53,18 @@ def weigh(snapshot: Snapshot) -> Judgement:
     unsettled = any(found.unsettles for found in standing)
     device = Device.UNKNOWN if unsettled else device_of(case, obstacles)
     standing, difference = led_by_difference(case, standing, device)
+    summary = f"{summary_of(case, standing, device)} {difference}".rstrip()
+    if case.options.ignored:
+        from .ignoring import with_ignored
+
+        standing, uncovered = with_ignored(case, tested, standing, device, gaps)
+        staged = in_order((*staged, *uncovered))
+    stages = stages_of(case, staged, gaps)
     standing = [
         h if h.doubt > 0 else h._replace(fixes=with_request(h.title, h.fixes, case.host))
         for h in standing
     ]
     findings = tuple(found.finding() for found in standing)
-    summary = f"{summary_of(case, standing, device)} {difference}".rstrip()
     return Judgement(
         Report(status_of(findings), device, summary, stages, findings, snapshot), standing
     )

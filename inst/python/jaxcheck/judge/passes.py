@@ -187,3 +187,10 @@ PASSES = (
     soften_doubtful,
     quote_sources,
 )
+
+
+def reconciled(case: Case, tested: Iterable[Hypothesis]) -> list[Hypothesis]:
+    standing = list(tested)
+    for reconcile in PASSES:
+        standing = reconcile(case, standing)
+    return standing

@@ -15,6 +15,13 @@ class Options(NamedTuple):
     keras: bool = True
     trials: bool = True
     backend: str = "auto"  # or all, or one's name
+    ignore: tuple[str, ...] = ()  # findings' ids, as an argument
+    project_ignores: dict[str, str] = {}  # those of the project's file, each with its path:line
+
+    @property
+    def ignored(self) -> dict[str, str]:
+        """Who ignores each id."""
+        return {**self.project_ignores, **dict.fromkeys(self.ignore, "the argument")}
 
     @property
     def has_target(self) -> bool:

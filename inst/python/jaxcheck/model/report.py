@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
-from typing import Any, NamedTuple, Optional
+from typing import Any, NamedTuple, Optional, TypeVar, cast
 
 from . import __version__
 from .backends import BACKENDS
@@ -13,6 +13,7 @@ from .fix import Fix
 from .kinds import Device, Discovery, Severity, Source, Stage, State, Status
 from .snapshot import Snapshot
 
+F = TypeVar("F")
 SCHEMA = 1
 FILE_SAYS = "The file says: "
 TEXT_SAYS = "The report says: "
@@ -30,6 +31,17 @@ class Finding(NamedTuple):
     key_evidence: tuple[int, ...] = ()
     detail_evidence: tuple[int, ...] = ()
     revealed: bool = False  # by a trial, so it does not follow from the report's own snapshot
+    ignored_by: Optional[str] = None  # "the argument", or path:line
+    would_be: Optional[Severity] = None  # of one that is a note only because something is ignored
+
+    @property
+    def is_to_be_fixed(self) -> bool:
+        """An ignored setting is wanted, even where it remains an error."""
+        return self.severity != Severity.NOTE and not self.ignored_by
+
+    def stored(self) -> dict[str, Any]:
+        rare = ("ignored_by", "would_be")
+        return {name: value for name, value in self._asdict().items() if value or name not in rare}
 
     @property
     def details(self) -> tuple[str, ...]:
@@ -79,6 +91,11 @@ class Report(NamedTuple):
         return self.stored_rows or tuple(report._row() for report in reports)
 
     @property
+    def lowered(self) -> tuple[Finding, ...]:
+        """The notes that would be errors or warnings if nothing were ignored."""
+        return tuple(finding for finding in self.findings if finding.would_be)
+
+    @property
     def compares_backends(self) -> bool:
         return self.snapshot.options.backend == "all" and bool(self.others)
 
@@ -97,7 +114,7 @@ class Report(NamedTuple):
         own = [f for f in self.findings if f.severity != Severity.NOTE]
         if self._is_absent():
             return Backend(self.backend, Device.NONE, status_of(own), "Not installed.")
-        why = f" {own[0].title}." if own else ""
+        why = "".join(f" {first.title}." for first in (*own, *self.lowered)[:1])
         return Backend(self.backend, self.device, status_of(own), self.summary + why)
 
     def to_dict(self) -> dict[str, Any]:
@@ -110,7 +127,7 @@ class Report(NamedTuple):
             "backend": self.backend,
             "backends": self.backends,
             "stages": self.stages,
-            "findings": self.findings,
+            "findings": [finding.stored() for finding in self.findings],
             "plan": self.plan,
             "choice": self.choice,
             "snapshot": self.snapshot,
@@ -122,6 +139,14 @@ class Report(NamedTuple):
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2)
+
+
+def as_note(found: F, why: str) -> F:
+    """A Finding or a Hypothesis. Its title says it all, since a short report shows no more."""
+    finding: Any = found
+    was = "an error" if finding.severity == Severity.ERROR else "a warning"
+    changes = {"title": f"{finding.title} ({was}, {why})", "would_be": finding.severity}
+    return cast(F, finding._replace(severity=Severity.NOTE, **changes))
 
 
 def status_of(findings: Iterable[Finding]) -> Status:

@@ -201,6 +201,8 @@ class Hypothesis(NamedTuple):
     exclusive: bool = False  # of those that are, only the first stands
     unsettles: bool = False  # the device cannot be told because of it
     softens: tuple[str, ...] = ()  # ids that may be untrue because of it
+    ignored_by: str | None = None  # these two are as in a Finding
+    would_be: Severity | None = None
 
     @property
     def id(self) -> str:
@@ -239,6 +241,8 @@ class Hypothesis(NamedTuple):
             fixes=self.fixes,
             key_evidence=places(Key),
             detail_evidence=places(Detail),
+            ignored_by=self.ignored_by,
+            would_be=self.would_be,
         )
 
 

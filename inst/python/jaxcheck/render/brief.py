@@ -44,7 +44,8 @@ def diagnosis(report: Report, more: str) -> list[Row]:
     stages = full.stages_shown(report)
     notes = [finding for finding in report.findings if finding.severity == Severity.NOTE]
     top = [Piece(full.verdict(report), quotes=True), Piece([Row()] if stages or notes else [])]
-    rest = [Piece([full.heading(note)], Rank.NOTE if remedy else ALWAYS, True) for note in notes]
+    ranks = (Rank.PREMISE if note.ignored_by else Rank.NOTE for note in notes)
+    rest = [Piece([full.heading(n)], r if remedy else ALWAYS, True) for n, r in zip(notes, ranks)]
     if report.findings:
         what = "notes and other details" if remedy and notes else "the details"
         rest.append(Piece([Row(f"For {what}, {more}.", 2, 2)]))

@@ -17,6 +17,7 @@ from .markup import code, escaped, tag
 from .memory_bar import MemoryBars
 from .remedy import (
     Commands,
+    backend_mark,
     first_steps,
     label_of,
     labelled,
@@ -70,8 +71,7 @@ class _Page:
         report = self.report
         yield from self.provenance()
         yield self.table(
-            ("skipped" if b.name in report.absent else b.status, b.name, b.summary)
-            for b in self.unattributed.backends
+            (backend_mark(report, b), b.name, b.summary) for b in self.unattributed.backends
         )
         for whole in (self.unattributed, *report.others):
             if whole.backend not in report.absent or (not report.choice and whole.others):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from jaxcheck.model.fix import Do, Fix, When
 from jaxcheck.model.kinds import Severity
-from jaxcheck.model.report import Finding, Report
+from jaxcheck.model.report import Backend, Finding, Report
 
 _LONG_LINE = 60
 
@@ -66,7 +66,15 @@ def labelled(fix: Fix, label: str) -> str:
 
 def verdict_mark(report: Report) -> str:
     undecided = (report.status, report.device) == ("ok", "unknown") and report.snapshot.log
+    if report.status == "ok" and report.lowered:
+        return "note"  # ignoring earns no tick
     return "skipped" if undecided else report.status
+
+
+def backend_mark(report: Report, backend: Backend) -> str:
+    lowered = (whole.backend for whole in (report, *report.others) if whole.lowered)
+    mark = "note" if backend.status == "ok" and backend.name in lowered else backend.status
+    return "skipped" if backend.name in report.absent else mark
 
 
 def tried(report: Report, fix: Fix) -> str:

@@ -11,7 +11,7 @@ from jaxcheck.model.report import Report
 
 from . import brief, full
 from .attribution import attributed, provenance
-from .remedy import Commands, remedy_of
+from .remedy import Commands, backend_mark, remedy_of
 from .rows import SYMBOLS, Row, wrapped
 from .screen import COLUMNS, Piece, fitted
 
@@ -63,9 +63,8 @@ def _full(report: Report) -> list[Row]:
 def _backends(report: Report) -> list[Row]:
     rows = [row for line in provenance(report) for row in (Row(line, 0, 0), Row())]
     for backend in report.backends:
-        mark = "skipped" if backend.name in report.absent else backend.status
         text = f"{backend.name:<{full.NAME_WIDTH}} {backend.summary}"
-        rows.append(Row(text, 2, full.NAME_WIDTH + 3, mark))
+        rows.append(Row(text, 2, full.NAME_WIDTH + 3, backend_mark(report, backend)))
     return rows
 
 

@@ -38,6 +38,7 @@ def facts_of(report: Report) -> dict[str, str]:
         "free memory": ", ".join(f"{gpu.free_mib} MiB" for gpu in gpus if gpu.free_mib is not None),
         "ptxas": ptxas and f"{ptxas.path} {ptxas.version}",
         "keras.json": snapshot.keras_file and snapshot.keras_file.backend,
+        "ignored": ", ".join(sorted({f.id for f in report.findings if f.ignored_by})),
     }
     for package in snapshot.installation.packages if snapshot.installation else ():
         facts[package.name] = package.version + (" (damaged)" if package.damaged else "")

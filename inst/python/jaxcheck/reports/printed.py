@@ -210,7 +210,9 @@ def finding(name: str, severity: str, title: str, evidence: Sequence[str] = ()) 
     entry = record_for(name)
     stage = entry.stage if entry else Stage.SESSION
     lines = tuple(without_values(line.strip()) for line in evidence if line.strip())
-    return Finding(name, Severity(severity), stage, _quoted(title), lines, general_remedy(name))
+    found = Finding(name, Severity(severity), stage, _quoted(title), lines, general_remedy(name))
+    lowered = re.search(r"\(an? (error|warning), [a-z ]{0,40}ignored ", found.title)
+    return found._replace(would_be=Severity(lowered[1])) if lowered else found
 
 
 def _is_id(name: str, sure: bool) -> bool:

@@ -22,7 +22,8 @@ def with_default(
     session = snapshot.session
     if not (session and session.assumes and uses_keras(case_of(snapshot))) or subject.last_step:
         return snapshot
-    assumed = judge(snapshot)
+    options = snapshot.options._replace(ignore=(), project_ignores={})  # this is about a fact
+    assumed = judge(snapshot._replace(options=options))
     if assumed.device not in (Device.GPU, Device.CPU):
         return snapshot
     own = session.opening if session.own_opening else ()
@@ -30,7 +31,7 @@ def with_default(
     if session.managed and subject.unchosen:
         plain = subject.unchosen
     subject = subject._replace(session=plain, python=plain.chosen)
-    report = judge(collect(subject, snapshot.options, children, progress))
+    report = judge(collect(subject, options, children, progress))
     if report.device != Device.UNKNOWN and _merit(report) >= _merit(assumed):
         return snapshot
     anyway = {finding.id for finding in assumed.findings}

@@ -18,7 +18,7 @@ from jaxcheck.judge.judging import Judgement, weigh
 from jaxcheck.model.fix import ON_SCRIPT, Fix, When
 from jaxcheck.model.kinds import Outcome, Setter, Severity, Stage, State
 from jaxcheck.model.opening import after_restart
-from jaxcheck.model.report import Finding, Report, status_of
+from jaxcheck.model.report import Finding, Report, as_note, status_of
 from jaxcheck.model.snapshot import Snapshot
 from jaxcheck.model.steps import OPERATIONS, RUNNING, Step
 from jaxcheck.model.subject import Subject
@@ -45,7 +45,10 @@ class Attempt(NamedTuple):
 
 
 def _key(finding: Finding | Hypothesis) -> Key:
-    return finding.id, finding.title if finding.severity != Severity.NOTE else ""
+    return (
+        finding.id,
+        finding.title if finding.would_be or finding.severity != Severity.NOTE else "",
+    )
 
 
 def _revealed(finding: Finding) -> Finding:
@@ -101,9 +104,26 @@ class Trials:
         self.adopted: list[Attempt] = []
 
     def run(self) -> Report:
+        self._go_through(lambda finding: finding.is_to_be_fixed)
+        report = self._report()
+        return report._replace(findings=(*report.findings, *self._behind_ignored()))
+
+    def _go_through(self, is_due: Callable[[Finding], bool]) -> None:
         with contextlib.suppress(OutOfTrialsError):
-            while self._advance():
+            while self._advance(is_due):
                 pass
+
+    def _behind_ignored(self) -> list[Finding]:
+        """What an ignored cause keeps from showing is no fault while that stays, so a note."""
+        if not any(finding.ignored_by for finding in self.current.findings):
+            return []
+        known = {finding.id for finding in self.findings.values()}
+        self._go_through(lambda finding: bool(finding.ignored_by) or finding.is_to_be_fixed)
+        new = (finding for finding in self.findings.values() if finding.id not in known)
+        when = "but only once the ignored cause is gone"
+        return [finding if finding.would_be else as_note(finding, when) for finding in new]
+
+    def _report(self) -> Report:
         findings = [self._with_results(key, finding) for key, finding in self.findings.items()]
         findings.sort(key=lambda finding: finding.severity == Severity.NOTE)
         report = self.original
@@ -127,12 +147,12 @@ class Trials:
         label = f"{what} (test run {self.count + 1})"  # the first had no change
         return lambda step: self.progress(f"{label}: {step}")
 
-    def _advance(self) -> bool:
+    def _advance(self, is_due: Callable[[Finding], bool]) -> bool:
         """Take one more cause out of the way, or say that nothing is left to try."""
         self._note_findings()
         for finding, cause in zip(self.current.findings, self.hypotheses):
             key = _key(finding)
-            if finding.severity == Severity.NOTE or key in self.attempts:
+            if not is_due(finding) or key in self.attempts:
                 continue
             self.attempts[key] = []
             fixes = [fix for fix in finding.fixes if can_try(fix, self.subject)]
@@ -148,7 +168,9 @@ class Trials:
 
     def _note_findings(self) -> None:
         for finding in self.current.findings:
-            key, stale = _key(finding), self.adopted and finding.severity == Severity.NOTE
+            is_news = finding.would_be and finding.id not in (name for name, _ in self.findings)
+            key = _key(finding)
+            stale = self.adopted and finding.severity == Severity.NOTE and not is_news
             if key not in self.findings and not stale:
                 is_new = key not in map(_key, self.original.findings)
                 self.findings[key] = _revealed(finding) if is_new else finding
@@ -248,6 +270,9 @@ class Trials:
         ):
             step = Step.KERAS if cause.stage == Stage.KERAS else Step.BACKEND
         ends = [attempt.after.report, *([self.current] if attempt in self.adopted else [])]
+        accepts_cpu = any(f.would_be == Severity.ERROR for f in attempt.before.findings)
+        if accepts_cpu and cause.severity != Severity.ERROR:
+            return any(step in case_of(report.snapshot).passed for report in ends) or None
         return any(_passes(report.snapshot, step) for report in ends) or None
 
     def _with_results(self, key: Key, finding: Finding) -> Finding:
