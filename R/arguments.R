@@ -61,6 +61,15 @@ check_machines <- function(expect, target_gpu, target_driver) {
 
 check_error_on <- function(value) check_choice(value, "error_on", c("error", "warning", "never"))
 
+# The core knows the ids, and how people spell them.
+check_ignore <- function(ids) {
+  if (is.list(ids)) ids <- unlist(ids)
+  if (length(ids) && (!is.character(ids) || anyNA(ids))) {
+    stop_usage('`ignore` must be ids of findings, such as "memory-overcommitted".')
+  }
+  I(as.character(ids))
+}
+
 check_timeout <- function(value) {
   if (!is.null(value) && !(is.numeric(value) && isTRUE(value > 0 & value <= 86400))) {
     stop_usage("`timeout` must be a number of seconds, above 0 and at most 86400.")

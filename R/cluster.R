@@ -5,7 +5,8 @@
 #' Stop such a cluster afterwards: a late answer would be taken for the answer to your next call.
 #'
 #' @param cl A cluster, as from [parallel::makeCluster()].
-#' @param ... Arguments for [diagnose()], such as `quick = TRUE`.
+#' @param ... Arguments for [diagnose()], such as `quick = TRUE` or `ignore`. Each worker looks for
+#'   `.jaxcheck-ignore` from its own working directory.
 #' @param wait Seconds to wait for all the workers. It holds for socket and fork clusters; other
 #'   kinds cannot be left waiting.
 #' @param verbose If `TRUE`, the result prints every name, fix and difference too.

@@ -49,6 +49,16 @@
 #' @param run If `TRUE`, also **run all of `script`**, in a child process, to see where it fails,
 #'   crashes or hangs. It does whatever it would do by itself. `timeout` is then the time that it
 #'   gets, 600 seconds by default.
+#' @param ignore The ids of findings that you accept, such as `"memory-overcommitted"`. They add to
+#'   those in the project's `.jaxcheck-ignore`: see below.
+#' @section Accepting a finding:
+#' An ignored finding becomes a note, so it no longer counts for `status` or `error_on`, and
+#' [apply_fixes()] leaves it alone. The verdict, `device` and a failed stage stay as they are. An
+#' error becomes a note only if the work still runs, on the CPU, and `expect` demands no GPU.
+#'
+#' For a whole project, put one id on each line of `.jaxcheck-ignore`, with your reason after a
+#' `#`. The nearest such file counts: in the working directory, or above it as far as the folder
+#' with `.git` or your home folder. An unknown id is refused.
 #' @return A [jaxcheck_report], invisibly.
 #' @export
 #' @examples
@@ -61,12 +71,15 @@
 #'
 #' # What if this variable were not set?
 #' diagnose(quick = TRUE, env = c(JAX_PLATFORMS = NA))
+#'
+#' # This memory fraction was chosen on purpose
+#' diagnose(quick = TRUE, ignore = "memory-overcommitted")
 #' }
 diagnose <- function(python = NULL, quick = FALSE, expect = "auto", error_on = "never",
                      quiet = FALSE, ..., target_gpu = NULL, target_driver = NULL, timeout = NULL,
                      all_gpus = FALSE, keras = TRUE, trials = TRUE, env = NULL, setup = NULL,
                      install = FALSE, verbose = FALSE, format = "text", backend = "auto",
-                     script = NULL, run = FALSE) {
+                     script = NULL, run = FALSE, ignore = NULL) {
   check_no_dots(...)
   for (name in c("quick", "quiet", "all_gpus", "keras", "trials", "install", "verbose", "run")) {
     check_flag(get(name), name)
@@ -75,7 +88,7 @@ diagnose <- function(python = NULL, quick = FALSE, expect = "auto", error_on = "
   format <- check_choice(format, "format", c("text", "json", "markdown"))
   options <- c(check_machines(expect, target_gpu, target_driver), list(
     quick = quick, timeout = check_timeout(timeout), all_gpus = all_gpus, keras = keras,
-    trials = trials, backend = check_backend(backend, "all")
+    trials = trials, backend = check_backend(backend, "all"), ignore = check_ignore(ignore)
   ))
   setup <- setup_lines(substitute(setup), parent.frame())
   if (quick && length(setup)) {

@@ -16,6 +16,7 @@ stage_names <- c(
 #' * `findings`: root cause first, each with `id`, `severity`, `stage`, `title`, `evidence` and
 #'   `fixes`. A fix has a `summary`, a `command` to paste, and `verified`: `TRUE` if a rehearsal
 #'   with the fix got past the failure, `FALSE` if the fix did not help, and otherwise `NULL`.
+#'   An ignored finding has `ignored_by`, and as a note the severity that it `would_be`.
 #' * `plan`: where it took several fixes, all of them as one.
 #' * `backends`: for each one that was asked about, its `name`, `device`, `status` and `summary`.
 #' * `others`: with `backend = "all"`, the whole reports on those other than `backend`.

@@ -24,7 +24,8 @@ diagnose(
   format = "text",
   backend = "auto",
   script = NULL,
-  run = FALSE
+  run = FALSE,
+  ignore = NULL
 )
 }
 \arguments{
@@ -83,6 +84,9 @@ from there on, under \code{Rscript}, \code{\link[=source]{source()}} or knitr. \
 \item{run}{If \code{TRUE}, also \strong{run all of \code{script}}, in a child process, to see where it fails,
 crashes or hangs. It does whatever it would do by itself. \code{timeout} is then the time that it
 gets, 600 seconds by default.}
+
+\item{ignore}{The ids of findings that you accept, such as \code{"memory-overcommitted"}. They add to
+those in the project's \code{.jaxcheck-ignore}: see below.}
 }
 \value{
 A \link{jaxcheck_report}, invisibly.
@@ -101,6 +105,17 @@ Otherwise, when keras3 is installed, the rehearsal opens with \code{library(kera
 chosen wins. If it has chosen nothing, the verdict says which \code{use_backend()} line it rests on,
 and there is a warning if \code{library(keras3)} alone would fail or get a worse device.
 }
+\section{Accepting a finding}{
+
+An ignored finding becomes a note, so it no longer counts for \code{status} or \code{error_on}, and
+\code{\link[=apply_fixes]{apply_fixes()}} leaves it alone. The verdict, \code{device} and a failed stage stay as they are. An
+error becomes a note only if the work still runs, on the CPU, and \code{expect} demands no GPU.
+
+For a whole project, put one id on each line of \code{.jaxcheck-ignore}, with your reason after a
+\verb{#}. The nearest such file counts: in the working directory, or above it as far as the folder
+with \code{.git} or your home folder. An unknown id is refused.
+}
+
 \examples{
 \donttest{
 report <- diagnose(quick = TRUE)
@@ -111,5 +126,8 @@ diagnose(quick = TRUE, backend = "all")
 
 # What if this variable were not set?
 diagnose(quick = TRUE, env = c(JAX_PLATFORMS = NA))
+
+# This memory fraction was chosen on purpose
+diagnose(quick = TRUE, ignore = "memory-overcommitted")
 }
 }

@@ -9,7 +9,8 @@ diagnose_cluster(cl, ..., wait = 600, verbose = FALSE)
 \arguments{
 \item{cl}{A cluster, as from \code{\link[parallel:makeCluster]{parallel::makeCluster()}}.}
 
-\item{...}{Arguments for \code{\link[=diagnose]{diagnose()}}, such as \code{quick = TRUE}.}
+\item{...}{Arguments for \code{\link[=diagnose]{diagnose()}}, such as \code{quick = TRUE} or \code{ignore}. Each worker looks for
+\code{.jaxcheck-ignore} from its own working directory.}
 
 \item{wait}{Seconds to wait for all the workers. It holds for socket and fork clusters; other
 kinds cannot be left waiting.}

@@ -42,6 +42,7 @@ What \code{\link[=diagnose]{diagnose()}} returns: a list with these fields.
 \item \code{findings}: root cause first, each with \code{id}, \code{severity}, \code{stage}, \code{title}, \code{evidence} and
 \code{fixes}. A fix has a \code{summary}, a \code{command} to paste, and \code{verified}: \code{TRUE} if a rehearsal
 with the fix got past the failure, \code{FALSE} if the fix did not help, and otherwise \code{NULL}.
+An ignored finding has \code{ignored_by}, and as a note the severity that it \code{would_be}.
 \item \code{plan}: where it took several fixes, all of them as one.
 \item \code{backends}: for each one that was asked about, its \code{name}, \code{device}, \code{status} and \code{summary}.
 \item \code{others}: with \code{backend = "all"}, the whole reports on those other than \code{backend}.
