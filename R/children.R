@@ -32,8 +32,8 @@ tell_reaper <- function(pid) {
 }
 
 # An R package may write nowhere else.
-new_scratch_folder <- function() {
-  folder <- tempfile("jaxcheck-", tempdir(check = TRUE))
+new_scratch_folder <- function(prefix = "jaxcheck-") {
+  folder <- tempfile(prefix, tempdir(check = TRUE))
   trial <- file.path(folder, "room")
   dir.create(folder, showWarnings = FALSE, mode = "0700")
   suppressWarnings(try(writeBin(raw(2^22), trial), silent = TRUE))
@@ -55,7 +55,7 @@ core_copy <- new.env(parent = emptyenv())
 core_folder <- function() {
   if (!isTRUE(file.exists(file.path(core_copy$folder, "jaxcheck", "bridge.py")))) {
     source <- system.file("python", "jaxcheck", package = "jaxcheck", mustWork = TRUE)
-    folder <- new_scratch_folder()
+    folder <- new_scratch_folder("jaxcheck_core_")
     copied <- file.copy(source, folder, recursive = TRUE, copy.mode = FALSE)
     if (!copied) stop_without_room(folder)
     core_copy$folder <- folder

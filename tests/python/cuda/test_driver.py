@@ -1,5 +1,6 @@
 """The driver's faults, staged by the simulated driver and by scripts in nvidia-smi's place."""
 
+import re
 import time
 
 import pytest
@@ -39,7 +40,7 @@ def test_quick_mode(gpu_user, tiny_jax, simulated, env, expected):
 def test_cpu_jax_beside_a_gpu(gpu_user):
     report = gpu_user.diagnose(cpu_python())
     assert (report.serious, report["device"]) == (["jax-cpu-only"], "cpu")
-    assert "jax[cuda13]" in report.command
+    assert re.search(r"pip install 'jax\[cuda1[23]\]==", report.command)
 
 
 def test_a_stub_in_front_of_the_driver(gpu_user, tiny_jax, tmp_path):

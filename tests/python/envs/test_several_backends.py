@@ -81,7 +81,7 @@ def test_in_any_order_every_fall_back_keeps_what_the_plan_promised(machine):
         if case.wants_cuda and majors_that_run(case):
             assert case.backend not in best.without_cuda
         for recipe in (best, *later):
-            named = list(filter(None, map(backend_in, recipe.requirements)))
+            named = list(filter(None, map(backend_in, set(recipe.names))))
             assert sorted(named) == sorted({*backends.split(), "tensorflow"})
             for name in set(recipe.backends) - set(recipe.without_cuda):
                 assert recipe.major in majors_that_run(case_of(case.snapshot, name))

@@ -145,7 +145,7 @@ def test_keras_on_the_cpu_is_not_excused_by_a_jax_that_has_the_gpu(gpu_user, tin
 
 def test_all_prints_a_row_each_and_ends_with_the_lines_to_use(user, environment):
     done = user.jaxcheck("--python", environment("jax", "torch"), "--quick", "--backend", "all")
-    lines = done.stdout.splitlines()
+    lines = [line for line in done.stdout.splitlines() if not line.startswith(" " * 13)]
     assert [line.split()[1] for line in lines[:3]] == ["jax", "tensorflow", "torch"]
     assert lines[1].endswith("Not installed.") and lines[-1].strip() == "export KERAS_BACKEND=jax"
 

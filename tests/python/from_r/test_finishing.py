@@ -96,7 +96,7 @@ def test_a_dry_run_returns_its_lines(builder):
 def test_each_backend_is_checked_after_its_own_opening_lines(builder, tmp_path):
     add_torch(tmp_path / "wheels", "2.10.0")
     for name in ("keras", "tensorflow-cpu", *KERAS3_NEEDS):
-        add_wheel(tmp_path / "wheels", name, "3.15.0")
+        add_wheel(tmp_path / "wheels", name, "3.15.0" if name == "keras" else "2.20.0")
     builder.with_keras3()
     call = build(more=', backend = c("torch", "jax"), ask = FALSE').replace("keras = FALSE, ", "")
     each = "for (one in c(list(report), report$others))"

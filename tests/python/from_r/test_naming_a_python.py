@@ -31,7 +31,7 @@ def test_reticulate_takes_only_an_interpreters_full_path(r_user, form, arguments
 
 
 def test_a_folder_that_holds_the_interpreter_will_do(r_user):
-    r_user.env["RETICULATE_PYTHON"] = os.path.dirname(cpu_python()) + "/"
+    r_user.env.update(RETICULATE_PYTHON=os.path.dirname(cpu_python()) + "/", KERAS_BACKEND="jax")
     assert r_user.report("quick = TRUE")[0]["status"] == "ok" and uses(r_user) == cpu_python()
 
 

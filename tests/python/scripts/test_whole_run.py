@@ -97,6 +97,7 @@ def test_after_a_crash_each_package_is_left_out_in_turn(r_user):
     r_user.env["PYTHONPATH"] = str(write(r_user.tmp / "site/native.py", real).parent)
     lines = ("library(clashing)", "library(bystander)", 'reticulate::import("native")')
     write(r_user.cwd / "a.R", "\n".join(lines))
+    r_user.env["JAX_PLATFORM"] = "cpu"  # a warning, whose fix is tried first
     report, _ = r_user.report('script = "a.R", run = TRUE')
-    assert report.serious == ["script-package-clash", "script-run-failed"]
+    assert report.serious == ["script-package-clash", "script-run-failed", "variable-not-read"]
     assert "clashing" in report.first["title"] and report.first["fixes"][0]["verified"]

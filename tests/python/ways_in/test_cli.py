@@ -21,7 +21,8 @@ def test_a_machine_without_a_gpu_is_ok_and_is_left_untouched(user):
     }
     report = user.diagnose(cpu_python(), env=env)
     assert (report["status"], report["device"], report["findings"]) == ("ok", "cpu", [])
-    assert report["summary"] == "JAX will run on the CPU: this machine has no NVIDIA GPU."
+    verdict = "JAX will run on the CPU: this machine has no NVIDIA GPU. Keras trains there."
+    assert report["summary"] == verdict
     assert [report.stage(name)["status"] for name in ("backend", "compute", "keras")] == [
         "passed"
     ] * 3

@@ -128,13 +128,16 @@ class Candidates:
         """With no options, what is installed stays wherever it can. Empty if nothing resolves."""
         held = self.frameworks if holds else []
         # Its own requirements stand for a framework, which may be a build that no index has.
-        lines = [
-            need.name + need.specifier
+        needs = [
+            need
             for name in self.involved
             if name in held
             for need in self.real.needs(name)
             if not (_OF_CUDA.fullmatch(need.name) or need.name in held)
         ]
+        # uv settles them in this order, so one that must change gives way to those that need not.
+        needs.sort(key=lambda need: not need.allows(self._public(need.name)))
+        lines = [need.name + need.specifier for need in needs]
         lines += (name for name in self.involved if name not in held and self.may_change(name))
         limits = [f"{backend_in(name) or name}=={self._public(name)}" for name in held]
         limits += ["keras>=3"] if at_least(self.real.version("keras"), "3") else []

@@ -256,6 +256,9 @@ class Trials:
         if not self.adopted:
             self.original = self.current
             self.findings = {_key(finding): finding for finding in self.current.findings}
+        elif all(attempt.cause.severity != Severity.ERROR for attempt in self.adopted):
+            # Only warnings were tried before it, and the cause of a failure leads those.
+            self.findings = {**{_key(f): f for f in self.current.findings[:1]}, **self.findings}
         return True
 
     def _verified(self, attempt: Attempt) -> bool | None:

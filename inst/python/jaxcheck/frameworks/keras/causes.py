@@ -165,7 +165,8 @@ class KerasBackendOther(Cause, id="keras-backend-other", at=At.KERAS):
         # Where a backend was asked about by name, the rehearsal selects it.
         fails = absent and backend.chosen and (case.options.backend != case.backend or breaks)
         # With keras3, keras-backend-unchosen tries that import.
-        stops_r = absent and case.session and not case.session.keras3 and needs_selecting(case)
+        is_next = case.session and not (case.session.keras3 or case.snapshot.script)
+        stops_r = absent and is_next and needs_selecting(case)
         mild = Severity.WARNING if stops_r or unjudged_backend(case) else Severity.NOTE
         yield self.found(
             *backend.evidence,
