@@ -64,8 +64,10 @@ rows_without_core <- function(report) {
   first <- utils::head(Filter(function(found) found$severity != "note", report$findings), 1)
   rest <- Filter(function(found) !identical(list(found), first), report$findings)
   unchecked <- "The file says all of this. With no Python to rebuild them, commands are left out."
+  accepted <- Filter(function(found) !is.null(found$would_be), report$findings)
+  mark <- if (report$status == "ok" && length(accepted)) "note" else report$status
   c(
-    row(report$summary, 2, 2, report$status), if (!is.null(report$from_file)) row(unchecked, 2, 2),
+    row(report$summary, 2, 2, mark), if (!is.null(report$from_file)) row(unchecked, 2, 2),
     row(),
     only("detail", c(each(report$stages, stage_rows), each(report$findings, finding_rows))),
     only("brief", c(

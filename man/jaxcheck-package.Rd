@@ -8,6 +8,11 @@
 \description{
 Says where 'keras3' will run, on 'JAX', 'TensorFlow' or 'PyTorch', and why not on the GPU, before the R session locks in a 'Python' and a backend. Rehearses the real start-up in a throw-away process, then names the step that failed, the cause, who set it, and a fix that it has tried.
 }
+\section{The manual}{
+
+Start with \code{vignette("jaxcheck")}. \code{browseVignettes("jaxcheck")} lists every page.
+}
+
 \author{
 \strong{Maintainer}: jaxcheck maintainers \email{maintainers@users.noreply.jaxcheck.example} [copyright holder]
 

@@ -43,8 +43,16 @@ test_that("a slip in the project's file does not cost has_gpu() its answer", {
 
 test_that("a cluster's workers ignore what the call names", {
   withr::local_envvar(RETICULATE_PYTHON = jax_python(), JAX_PLATFORM = "cpu")
+  withr::local_envvar(KERAS_BACKEND = "jax")
   cl <- parallel::makePSOCKcluster(1)
   withr::defer(parallel::stopCluster(cl))
   status <- function(...) as.data.frame(diagnose_cluster(cl, quick = TRUE, ...))$status
   expect_equal(c(status(), status(ignore = "variable-not-read")), c("warning", "ok"))
+})
+
+test_that("ignoring earns no tick where R lays the report out by itself", {
+  report <- in_session(env = c(JAX_PLATFORM = "cpu"), {
+    diagnose(quick = TRUE, quiet = TRUE, ignore = "variable-not-read")
+  })
+  expect_equal(c(report$status, rows_without_core(report)[[1]]$mark), c("ok", "note"))
 })
