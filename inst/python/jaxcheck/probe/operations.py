@@ -104,7 +104,7 @@ class Operations(ABC):
         self.check(self._compute(self.solve_for, a, b), self.np.linalg.solve(a, b))
 
 
-def train_one_step(from_r: Any) -> None:
+def train_one_step(from_r: Any = None) -> None:
     """`from_r` is a matrix as reticulate converted it, or why it could not. None outside R."""
     keras = importlib.import_module("keras")
     np = importlib.import_module("numpy")
