@@ -2,7 +2,8 @@
 # It calls Keras through reticulate, so it also runs where the R package keras3 is not installed.
 jaxcheck::diagnose(error_on = "error")
 
-Sys.setenv(TF_CPP_MIN_LOG_LEVEL = "2") # as keras3 does, since Keras loads any TensorFlow it finds
+# Keras loads any TensorFlow that it finds, and that prints harmless lines unless told not to.
+Sys.setenv(TF_CPP_MIN_LOG_LEVEL = "2", TF_ENABLE_ONEDNN_OPTS = "0")
 keras <- reticulate::import("keras")
 features <- scale(as.matrix(iris[1:4]))
 species <- as.array(as.integer(iris$Species) - 1L)
