@@ -40,7 +40,7 @@ def test_quick_mode(gpu_user, tiny_jax, simulated, env, expected):
 def test_cpu_jax_beside_a_gpu(gpu_user):
     report = gpu_user.diagnose(cpu_python())
     assert (report.serious, report["device"]) == (["jax-cpu-only"], "cpu")
-    assert re.search(r"pip install 'jax\[cuda1[23]\]==", report.command)
+    assert re.search(r"pip install 'jax\[cuda1[23]\][=>]=", report.command)
 
 
 def test_a_stub_in_front_of_the_driver(gpu_user, tiny_jax, tmp_path):

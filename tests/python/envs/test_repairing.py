@@ -53,7 +53,8 @@ def test_nothing_is_installed_without_both_the_wish_and_consent(user, mismatched
 
 def add_useless_jaxlib(wheels):
     """It installs, and then passes for one that is too new."""
-    add_wheel(wheels, "jaxlib", "0.10.2", more={"jaxlib-0.11.0.egg-info/PKG-INFO": ""})
+    stray = {"jaxlib-0.11.0.egg-info/PKG-INFO": "Name: jaxlib\nVersion: 0.11.0\n"}
+    add_wheel(wheels, "jaxlib", "0.10.2", more=stray)
 
 
 @pytest.mark.parametrize("trouble", ["did not help", "installer failed"])
@@ -111,7 +112,7 @@ def test_site_packages_on_another_disk_ends_with_one_jaxlib(user, mismatched):
 
 
 def test_r_offers_to_finish_the_undo(user, mismatched, tmp_path):
-    before, r_user = contents(mismatched.parents[1]), RUser(tmp_path / "in R")
+    before, r_user = contents(mismatched.parents[1]), RUser(tmp_path / "r")
     cut_short(user, mismatched, 12, "power cut")
     r_user.env["RETICULATE_PYTHON"] = str(mismatched)
     report, _ = r_user.report("quick = TRUE")

@@ -155,6 +155,7 @@ def test_an_interrupt_leaves_the_file_and_no_process(gpu_user, scripted_jax, num
     ) as process:
         eventually(lambda: holders(gpu_user.tmp) or process.poll() is not None)
         held = holders(gpu_user.tmp)
+        time.sleep(0.5)  # a child is in /proc a moment before the reaper hears of it
         process.send_signal(number)
         need(process.wait(20) != 125, "root or user namespaces")
     assert held and eventually(lambda: not any(map(is_alive, held)))

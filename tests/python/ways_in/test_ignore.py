@@ -6,6 +6,7 @@ import os
 import pytest
 
 import jaxcheck
+from r_user import rscript
 from staging import BUSY_3090, Report, cached, cpu_python, need, write
 
 FILE = ".jaxcheck-ignore"
@@ -160,6 +161,7 @@ def test_a_cause_that_only_trials_find_is_not_lost_with_its_symptom(user, script
 def test_the_command_hands_both_lists_to_r(r_user):
     path = write(r_user.cwd / FILE, "no-gpu\n")
     write(r_user.cwd / "a.R", 'reticulate::import("jax")\n')
+    r_user.env["PATH"] = f"{os.path.dirname(rscript())}:{r_user.env['PATH']}"
     env = {**SLIP, "RETICULATE_PYTHON": cpu_python()}
     options = ("--script", "a.R", "--quick", "--format", "json", "--ignore", UNREAD)
     report = Report(json.loads(r_user.jaxcheck(*options, env=env).stdout))

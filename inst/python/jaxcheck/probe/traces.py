@@ -29,11 +29,12 @@ class Attempts:
         """The error of an import that this one stands for, found by trying that import again.
 
         Keras catches one, and later says that the module is missing. And one that passes through R,
-        as when keras3 imports Keras along with JAX, comes back as mere text.
+        as when keras3 imports Keras along with JAX, comes back as mere text: its own, or
+        reticulate's "Python module keras was not found".
         """
         running = {frame.f_globals.get("__name__", "") for frame, _ in _frames(error)}
         is_from_r = "rpytools.call" in running
-        words = re.findall(r"\w+", str(error)) if _is_raised_by_hand(error) else []
+        words = re.findall(r"\w+", str(error)) if is_from_r or _is_raised_by_hand(error) else []
         loaded = {*sys.modules, *running}
         failed = [name for name in self.names if "." not in name and name not in loaded]
         for name in (name for name in failed if is_from_r or name in words):
