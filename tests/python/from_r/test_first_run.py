@@ -8,6 +8,7 @@ from r_user import rscript
 from staging import ROOT, cpu_python
 
 EXAMPLE = ROOT / "inst/examples/first-model.R"
+USING_JAX = 'setup = reticulate::import("jax")'
 WITHOUT_CHECK = [line for line in EXAMPLE.read_text().splitlines() if "diagnose(" not in line]
 
 
@@ -32,6 +33,8 @@ def test_keras_on_its_absent_default_is_no_mere_note(r_user):
     assert "No module named 'tensorflow'" in r_user.r(*WITHOUT_CHECK).stderr
     assert (report["status"], report.serious) == ("warning", ["keras-backend-other"])
     assert report["summary"].endswith("Keras uses it with KERAS_BACKEND=jax.")
+    for arguments in ({"before": 'reticulate::import("jax")'}, {"arguments": USING_JAX}):
+        assert r_user.report(**arguments)[0]["status"] == "ok"  # such work needs no Keras
 
 
 def test_with_numpy_2_the_verdict_is_whether_this_reticulate_can_train(r_user, altered):

@@ -123,7 +123,8 @@ def test_a_fix_goes_where_the_half_locked_session_still_takes_it(r_user, lock):
         before=f"invisible({lock})",
         after=f"jaxcheck::apply_fixes(report, ask = FALSE, files = FALSE)\n{DEVICE}",
     )
-    assert report.serious == ["jax-platforms-cpu"] and "device gpu" in done.stdout
+    unchosen = [] if "import" in lock else ["keras-backend-other"]
+    assert report.serious == ["jax-platforms-cpu", *unchosen] and "device gpu" in done.stdout
 
 
 def test_a_session_that_holds_the_gpu_is_not_rehearsed(r_user):

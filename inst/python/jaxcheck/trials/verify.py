@@ -256,9 +256,16 @@ class Trials:
         if not self.adopted:
             self.original = self.current
             self.findings = {_key(finding): finding for finding in self.current.findings}
-        elif all(attempt.cause.severity != Severity.ERROR for attempt in self.adopted):
-            # Only warnings were tried before it, and the cause of a failure leads those.
-            self.findings = {**{_key(f): f for f in self.current.findings[:1]}, **self.findings}
+        elif step == _failed_step(self.original.snapshot) and all(
+            attempt.cause.severity != Severity.ERROR for attempt in self.adopted
+        ):
+            # It failed so from the start, and its cause leads the warnings that were tried first.
+            causes = (
+                finding
+                for finding, cause in zip(self.current.findings, self.hypotheses)
+                if cause.basis is Basis.EXPERIMENT
+            )
+            self.findings = {**{_key(cause): cause for cause in causes}, **self.findings}
         return True
 
     def _verified(self, attempt: Attempt) -> bool | None:
