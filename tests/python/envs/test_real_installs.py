@@ -77,6 +77,21 @@ def test_keras_hub_is_added_without_a_second_tensorflow(builder):
     assert imported.returncode == 0, imported.stderr
 
 
+def test_keras_hub_with_numpy_1_gets_a_tensorflow_that_takes_its_arrays(builder):
+    wish = (
+        "build",
+        "env",
+        "--with",
+        "keras-hub,numpy<2",
+        "--python",
+        cached("envs/cuda12/bin/python"),
+    )
+    planned = builder.jaxcheck(*wish)
+    assert "keras 3.15" in planned.stdout and "Pass --yes" in planned.stderr, planned.stderr
+    typed = builder.jaxcheck(*wish, "--dry-run").stdout
+    assert "'tensorflow==2.21.*'" in typed and "'tensorflow-cpu==2.21.*'" in typed
+
+
 @pytest.mark.parametrize("backend", ["tensorflow", "jax"])
 def test_whatever_has_been_released_since_the_build_reads_data(builder, backend):
     for name in ("UV_EXCLUDE_NEWER", "PIP_UPLOADED_PRIOR_TO"):

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from jaxcheck.fixes.installers import Command
+from jaxcheck.frameworks.tensorflow.tables import LAST_FOR_NUMPY_1
 from jaxcheck.model.errors import InstallError
 from jaxcheck.model.snapshot import LOCK_FILE, Conflict
 from jaxcheck.model.versions import shorten
@@ -15,7 +16,7 @@ from jaxcheck.records.installer_failures import CONFLICT, DISK, NETWORK, Failure
 
 from .conflicts import smallest_conflict
 from .pythons import Base
-from .recipes import NEED_TENSORFLOW, Recipe
+from .recipes import NEED_TENSORFLOW, NUMPY_1, Recipe
 from .tested import CEILINGS, tested_on, tested_version
 from .tools import Pip, Resolution, Uv, pins_in, python_in
 
@@ -124,7 +125,8 @@ def commands_for(tool: Uv | Pip, recipe: Recipe, base: Base, folder: str) -> lis
     if recipe.from_pin:
         wanted = ("--no-deps", *wanted)
     elif "tensorflow-cpu" in recipe.names and set(NEED_TENSORFLOW) & set(recipe.names):
-        series = f"=={shorten(tested_version('tensorflow'))}.*"
+        newest = LAST_FOR_NUMPY_1 if NUMPY_1 in wanted else tested_version("tensorflow")
+        series = f"=={shorten(newest)}.*"
         wanted = (
             *(line for line in wanted if not line.startswith("tensorflow-cpu")),
             f"tensorflow{series}",

@@ -30,6 +30,7 @@ from jaxcheck.records.wording import listed
 # The best first. JAX's newest releases need 3.12, and TensorFlow is slow to take up a new one.
 GOOD_PYTHONS, FALLBACK_PYTHONS = ("3.12", "3.13", "3.11"), ("3.14", "3.10")
 NEED_TENSORFLOW = ("keras-hub", "keras-nlp", "tensorflow-text", "tf-keras")
+NUMPY_1 = "numpy<2"
 
 
 class Recipe(NamedTuple):
@@ -96,9 +97,8 @@ def _companions(case: Case, wanted: Sequence[str]) -> tuple[str, ...]:
 
 def _avoided(case: Case, extras: Sequence[str]) -> tuple[str, ...]:
     """Releases that resolve, and then cannot be imported."""
-    avoided = (
-        ["numpy<2"] if case.session and older(case.session.reticulate, FIRST_FOR_NUMPY_2) else []
-    )
+    is_old = case.session and older(case.session.reticulate, FIRST_FOR_NUMPY_2)
+    avoided = [NUMPY_1] if is_old else []
     if "keras-hub" in Recipe(tuple(extras)).names:
         avoided += [f"keras!={KERAS_WITHOUT_MASKS}", "keras-hub>0.19.0"]
         avoided += [f"tensorflow-text!={UNUSABLE_TEXT}"] if case.host.system != "Windows" else []
@@ -109,7 +109,9 @@ def _suited_to_numpy(lines: tuple[str, ...]) -> tuple[str, ...]:
     """These need NumPy 2 from some release on, and do not say so."""
     limits = {"keras": KERAS_NEEDS_NUMPY_2_FROM}
     limits |= dict.fromkeys(("tensorflow", "tensorflow-cpu"), NEEDS_NUMPY_2_FROM)
-    names = Recipe(lines).names if "numpy<2" in lines else ()
+    names = Recipe(lines).names if NUMPY_1 in lines else []
+    if set(names) & set(NEED_TENSORFLOW):
+        names.append("tensorflow")
     return *lines, *(f"{name}<{limit}" for name, limit in limits.items() if name in names)
 
 

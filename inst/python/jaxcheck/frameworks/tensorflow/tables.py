@@ -37,8 +37,8 @@ OFFERS = (
     Offer(None, "tensorflow>=2.16"),
 )
 
-# It asks for NumPy 1.26, and crashes on its arrays. Source: running 2.21.0 and 2.22.1.
-NEEDS_NUMPY_2_FROM = "2.22"
+# The second asks for NumPy 1.26, and crashes on its arrays. Source: running 2.21.0 and 2.22.1.
+LAST_FOR_NUMPY_1, NEEDS_NUMPY_2_FROM = "2.21", "2.22"
 # It refuses a protobuf older than its own. Source: running 2.22.0 with 5.28.3.
 CHECKS_PROTOBUF_FROM = "2.20"
 # Source: running 2.20.0, 2.21.0 and 2.22.0 with triton 3.6, 3.7 and 3.9.
