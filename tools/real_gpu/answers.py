@@ -25,15 +25,14 @@ ODD_VALUES = ("", "-1", "{gpu}", "{gpu},{gpu}", "{gpu},-1", "-1,{gpu}", "{gpu},"
 
 
 class _Listening(Children):
-    """Runs commands through other Children, and remembers them."""
+    """Remembers the commands that it runs."""
 
-    def __init__(self, children: Children) -> None:
-        super().__init__(children.scratch)
-        self.children = children
+    def __init__(self) -> None:
+        super().__init__()
         self.heard: list[tuple[Sequence[str], Result]] = []
 
     def run(self, command: Sequence[str], *arguments: Any, **keywords: Any) -> Result:
-        result = self.children.run(command, *arguments, **keywords)
+        result = super().run(command, *arguments, **keywords)
         self.heard.append((command, result))
         return result
 
@@ -48,8 +47,9 @@ class Questions:
         self.libcuda = loaded.path if loaded else None
 
     def smi(self) -> tuple[Smi, tuple[SmiAnswer, ...]]:
-        listening = _Listening(self.children)
-        smi = collect_smi(self.subject, listening, DEADLINE) or Smi()
+        listening = _Listening()
+        with listening:
+            smi = collect_smi(self.subject, listening, DEADLINE) or Smi()
         censor, answers = self.subject.censor(), []
         for (self.smi_program, *arguments), (status, output, _) in sorted(listening.heard):
             answers.append(

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from jaxcheck.model.backends import BACKENDS
-from jaxcheck.system.children import Children, exit_on_signals, scratch_folder
+from jaxcheck.system.children import Children, exit_on_signals
 
 from .cases import CASES, NAMES
 from .origin import origin_of
@@ -74,8 +74,8 @@ def _run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a crash would leave a dump
     exit_on_signals()
     runner, interrupted = Runner(plan, options.seconds, options.all_mine), False
-    with scratch_folder() as scratch, Children(scratch) as children:
-        tempfile.tempdir = scratch
+    with Children() as children:
+        tempfile.tempdir = scratch = children.scratch
         identity = identity_of(os.environ, scratch)
 
         def save() -> Run:

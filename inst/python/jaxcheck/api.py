@@ -22,7 +22,7 @@ from .model.errors import UsageError
 from .model.options import Options
 from .model.snapshot import Snapshot
 from .model.subject import Changes, Subject, from_this_process
-from .system.children import Children, scratch_folder
+from .system.children import Children
 
 if TYPE_CHECKING:
     from .reports.comparison import Comparison
@@ -237,7 +237,7 @@ def examine(
     `alternatives` are the Subject as it would be with other backends, where that differs.
     """
     Background(lambda: _load_the_judge(subject, options))  # collecting is mostly waiting
-    with scratch_folder() as scratch, Children(scratch) as children:
+    with Children() as children:
 
         def check(subject: Subject, options: Options) -> model.Report:
             snapshot = collect(subject, options, children, progress)

@@ -43,7 +43,7 @@ ASKED = [
 
 @pytest.fixture
 def resolver_for(tmp_path):
-    with Children(str(tmp_path)) as children:
+    with Children() as children:
         yield lambda platform: uv_resolver(
             str(cached("tools/bin/uv")),
             Runner({**os.environ, "MACOSX_DEPLOYMENT_TARGET": "14.0"}, str(tmp_path), children),

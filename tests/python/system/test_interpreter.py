@@ -15,7 +15,7 @@ def test_the_base_is_the_environment_wherever_its_python_lies(tmp_path, layout):
     prefix = tmp_path / "envs/r-keras"
     path = str(write(prefix / layout, f'#!/bin/sh\nexec "{sys.executable}" "$@"\n', 0o755))
     subject = Subject(env=dict(os.environ), launch_env={}, cwd=str(tmp_path), python=path)
-    with Children(str(tmp_path)) as children:
+    with Children() as children:
         python = describe_python(path, subject, Options(), children).python
     assert python.base_prefix == str(prefix)
 

@@ -12,7 +12,7 @@ from jaxcheck.model.subject import Subject
 from jaxcheck.probe.script_files import RefusedError, Unit, units_in
 from jaxcheck.probe.script_reader import Reader
 from jaxcheck.scripts.keras_2 import is_of_interest
-from jaxcheck.system.children import Children, scratch_folder
+from jaxcheck.system.children import Children
 from jaxcheck.system.interpreter import DEADLINE
 from jaxcheck.system.probing import ask_probe
 
@@ -55,7 +55,7 @@ def _embedded(line: Line, reader: Reader, subject: Subject) -> Iterator[Line]:
         raise UsageError(str(refusal)) from None
     found = reader.lines
     if line.name and subject.python and any(one["act"] == Act.ERROR for one in found):
-        with scratch_folder() as scratch, Children(scratch) as children:
+        with Children() as children:
             command, path = [subject.python], [line.name]
             found = (
                 ask_probe(command, "script_reader", path, subject, children, DEADLINE)[0] or found

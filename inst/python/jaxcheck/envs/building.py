@@ -23,7 +23,7 @@ from jaxcheck.model.snapshot import BUILT_FOR, BUILT_WITH
 from jaxcheck.model.subject import Subject
 from jaxcheck.model.versions import shorten
 from jaxcheck.records.installer_failures import DISK, NETWORK, PYTHON, Failure
-from jaxcheck.system.children import Children, scratch_folder
+from jaxcheck.system.children import Children
 from jaxcheck.system.interpreter import describe_python
 from jaxcheck.system.journal import Journal
 from jaxcheck.system.workspace import changing, nearest_existing
@@ -88,7 +88,7 @@ def build(
     if not wish.dry_run:
         finish_undo(folder, dialogue)
         check_free(folder)
-    with scratch_folder() as scratch, Children(scratch) as children:
+    with Children() as children:
         job = _Build(wish, subject, alternatives or {}, options, children, dialogue)
         return job.run(pin, diagnose)
 

@@ -12,7 +12,7 @@ from jaxcheck.model.subject import Subject, changed
 from jaxcheck.model.versions import older, shorten
 from jaxcheck.r.conflicts import needs_override_off
 from jaxcheck.records.installer_failures import CONFLICT, Failure
-from jaxcheck.system.children import Children, scratch_folder
+from jaxcheck.system.children import Children
 
 from .installing import Runner
 from .pythons import Base
@@ -62,9 +62,9 @@ def with_conflict(subject: Subject, uv: str, uv_env: Mapping[str, str]) -> Subje
     asked = Question(
         session.requirements, shorten(session.uv_python), session.exclude_newer or None
     )
-    with scratch_folder() as scratch, Children(scratch) as children:
+    with Children() as children:
         env = changed(subject.child_env(), {**uv_env, "VIRTUAL_ENV": None, "NO_COLOR": "1"})
-        resolve = uv_resolver(uv, Runner(env, scratch, children), *ONLY_BINARY)
+        resolve = uv_resolver(uv, Runner(env, children.scratch, children), *ONLY_BINARY)
         try:
             if resolve(asked) is not None:
                 return subject

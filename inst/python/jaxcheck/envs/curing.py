@@ -15,7 +15,7 @@ from jaxcheck.model.subject import Subject
 from jaxcheck.model.versions import older
 from jaxcheck.records.remedies import options_in
 from jaxcheck.records.wording import listed
-from jaxcheck.system.children import Children, scratch_folder
+from jaxcheck.system.children import Children
 from jaxcheck.system.inventory import Inventory
 from jaxcheck.system.packages import conda_records
 
@@ -37,7 +37,7 @@ def is_worth_a_trial(subject: Subject, report: Report, finding: Finding, fix: Fi
         or "[" in "".join(values)  # another build of the framework
     ):
         return False
-    with scratch_folder() as scratch, Children(scratch) as children:
+    with Children() as children:
         return find_uv(subject, children) is not None
 
 
@@ -47,7 +47,7 @@ def find_cure(subject: Subject, report: Report, advice: Fix, dialogue: Dialogue)
     if snapshot.python is None or snapshot.trace is None:
         return None
     real = Inventory(snapshot.python, snapshot.host.system)
-    with scratch_folder() as scratch, Children(scratch) as children:
+    with Children() as children:
         program = find_uv(subject, children)
         if program is None:
             raise InstallError(
@@ -65,7 +65,7 @@ def find_cure(subject: Subject, report: Report, advice: Fix, dialogue: Dialogue)
         uv = Uv(program, Runner(installer_env(subject), subject.cwd, children, dialogue))
         advised = [value for action in advice.actions for value in action.values]
         uv.runner.seconds = 60 * MOST_MINUTES
-        stand_in = StandIn(real, uv, os.path.join(scratch, "env"))
+        stand_in = StandIn(real, uv, os.path.join(children.scratch, "env"))
         change = Search(subject, report, snapshot.trace, advised, stand_in, dialogue).run()
     steps = (_step(name, version, real) for name, version in change.items())
     dialogue.say("", f"In the copy, this removed the failure: {listed(steps, 12)}.")

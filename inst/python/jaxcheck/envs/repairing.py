@@ -23,7 +23,7 @@ from jaxcheck.model.subject import Subject, interpreter_named
 from jaxcheck.records.installer_failures import Failure
 from jaxcheck.records.remedies import build_fix
 from jaxcheck.records.wording import listed
-from jaxcheck.system.children import Children, scratch_folder
+from jaxcheck.system.children import Children
 from jaxcheck.system.files import read_text
 from jaxcheck.system.interpreter import folder_of
 from jaxcheck.system.workspace import changing, unfinished_in
@@ -213,7 +213,7 @@ def _run(fix: Fix, real: Environment, copy: Copy, subject: Subject, dialogue: Di
         **dict.fromkeys(("CONDA_TARGET_PREFIX_OVERRIDE", "MAMBA_RELOCATE_PREFIX"), real.prefix),
         "CONDA_REGISTER_ENVS": "false",
     }
-    with scratch_folder() as scratch, Children(scratch) as children:
+    with Children() as children:
         target = Runner(settings, subject.cwd, children).run((python, "-I", "-c", _INSTALLS_INTO))
         if isinstance(target, Failure) or WORK not in target:
             raise InstallError(

@@ -12,7 +12,7 @@ from jaxcheck.model.redaction import HIDDEN, may_show, without_credentials
 from jaxcheck.model.shells import dialect
 from jaxcheck.model.snapshot import Origin, Session, Snapshot
 from jaxcheck.model.subject import Subject
-from jaxcheck.system.children import Children, scratch_folder
+from jaxcheck.system.children import Children
 from jaxcheck.system.files import decode, read_bytes, read_text
 from jaxcheck.system.origins.shell_reader import Assignment
 from jaxcheck.system.origins.startup_files import StartupFiles, gives
@@ -45,7 +45,7 @@ class Edits:
         self._old: dict[str, bytes] = {}  # by real path
         self._new: dict[str, bytes] = {}
         self._hidden: set[str] = set()
-        with scratch_folder() as scratch, Children(scratch) as children:
+        with Children() as children:
             for goal in goals:
                 self._plan(goal, Parsers(subject, children))
 

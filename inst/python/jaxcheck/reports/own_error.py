@@ -19,7 +19,7 @@ from jaxcheck.model.report import Report
 from jaxcheck.model.snapshot import Log
 from jaxcheck.model.subject import Subject
 from jaxcheck.records.facts import Facts
-from jaxcheck.system.children import Children, scratch_folder
+from jaxcheck.system.children import Children
 
 _CALL = re.compile(r"(?m)(?<=^Error in ).{1,2000}?(?= : | :$)")
 
@@ -33,7 +33,7 @@ def report_of_own_error(
     # The error may be about another framework than Keras's.
     known = (known_messages()[message.kind] for message in log.messages)
     backend = next((one.by for one in known if one.by and one.names_framework), None)
-    with scratch_folder() as scratch, Children(scratch) as children:
+    with Children() as children:
         snapshot = collect(subject, Options(quick=True), children, lambda _: None, backend)
     if backend and backend != backend_of(Facts(snapshot)).name:  # so no other backend would do
         snapshot = snapshot._replace(options=snapshot.options._replace(backend=backend))

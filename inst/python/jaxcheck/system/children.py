@@ -38,10 +38,12 @@ class Result(NamedTuple):
 
 
 class Children:
-    """Runs commands from any thread. Leaving the `with` block ends all that still run."""
+    """Runs commands from any thread. Leaving the `with` block ends them, and removes `scratch`."""
 
-    def __init__(self, scratch: str) -> None:
-        self.scratch = scratch
+    def __init__(self) -> None:
+        parent = next(filter(_has_room, (tempfile.gettempdir(), *spare_folders)), None)
+        self._folder = tempfile.TemporaryDirectory(prefix="jaxcheck-", dir=parent)
+        self.scratch = self._folder.name
         self._running: dict[subprocess.Popen[bytes], _Output] = {}
         self._lock = threading.Lock()
         self._closed = False
@@ -60,6 +62,7 @@ class Children:
             for process in (*self._running, self._reaper):
                 _end(process)
         _feed(self._reaper, b"")
+        self._folder.cleanup()
 
     def run(
         self,
@@ -202,13 +205,6 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     # A process stuck in the driver cannot be killed, so never wait long.
     with contextlib.suppress(subprocess.TimeoutExpired):
         process.wait(GRACE_SECONDS)
-
-
-def scratch_folder() -> tempfile.TemporaryDirectory[str]:
-    parents = (tempfile.gettempdir(), *spare_folders)
-    return tempfile.TemporaryDirectory(
-        prefix="jaxcheck-", dir=next(filter(_has_room, parents), None)
-    )
 
 
 def _has_room(folder: str) -> bool:
