@@ -14,7 +14,7 @@ from jaxcheck.frameworks.table import case_of
 from jaxcheck.model.backends import backend_in
 from jaxcheck.model.errors import InstallError
 from jaxcheck.model.fix import ON_PACKAGES, Do, Fix, When
-from jaxcheck.model.kinds import Severity, State, Status
+from jaxcheck.model.kinds import State, Status
 from jaxcheck.model.report import Finding, Report
 from jaxcheck.model.requirements import canonical, parse
 from jaxcheck.model.shells import dialect
@@ -43,10 +43,6 @@ _INSTALLS_INTO = (
 )
 
 
-def _serious(report: Report) -> list[Finding]:
-    return [finding for finding in report.findings if finding.severity != Severity.NOTE]
-
-
 def package_fix_of(report: Report) -> tuple[Finding, Fix] | None:
     """The first that changes packages, unless its finding has a cheaper fix for this backend."""
     for finding in (finding for finding in report.findings if finding.is_to_be_fixed):
@@ -64,7 +60,7 @@ def what_next(report: Report, installs: bool, dialogue: Dialogue) -> str:
     if found and not installs and (_is_search(found[1]) or not _refusal(report, found[1])):
         how = "apply_fixes(report, install = TRUE)" if dialogue.in_r else "jaxcheck fix --install"
         return f"The fix changes packages. To have it run and checked:\n    {how}"
-    fix = next((f.fixes[0] for f in _serious(report) if f.fixes), None)
+    fix = next((f.fixes[0] for f in report.serious if f.fixes), None)
     if fix is None:
         return ""
     code = "".join(f"\n    {line}" for line in (fix.command or "").splitlines())
@@ -103,7 +99,7 @@ def _has_gained(before: Report, after: Report, finding: Finding) -> bool:
     broken = {stage.name for stage in after.stages if stage.status == State.FAILED}
     devices = ("none", "unknown", "cpu", "gpu")
     return (
-        (finding.id, finding.title) not in ((f.id, f.title) for f in _serious(after))
+        (finding.id, finding.title) not in ((f.id, f.title) for f in after.serious)
         and devices.index(after.device) >= devices.index(before.device)
         and not (after.status == Status.ERROR and before.status != Status.ERROR)
         # On the GPU, the later stages are other tests than those that the CPU passed.
@@ -195,7 +191,7 @@ def _apply(
         dialogue.say("Checking it.")
         after = diagnose(subject, report.snapshot.options, dialogue.progress)
         if not _has_gained(report, after, finding) or (fix.verified and trouble_in(after, report)):
-            then = " ".join((after.summary, *(f"{f.title}." for f in _serious(after)[:1])))
+            then = " ".join((after.summary, *(f"{f.title}." for f in after.serious[:1])))
             verdict = f"That did not help. Afterwards: {then}"
             raise InstallError(verdict, account_of(journal.undo()), *_build_instead(report))
         journal.keep()

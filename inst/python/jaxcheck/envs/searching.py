@@ -13,7 +13,7 @@ from jaxcheck.frameworks.table import case_of
 from jaxcheck.judge.judging import judge
 from jaxcheck.model.drift import Trace
 from jaxcheck.model.errors import InstallError
-from jaxcheck.model.kinds import Severity, Stage
+from jaxcheck.model.kinds import Stage
 from jaxcheck.model.report import Report
 from jaxcheck.model.requirements import parse
 from jaxcheck.model.steps import RUNNING
@@ -182,5 +182,5 @@ def trouble_in(after: Report, before: Report) -> str | None:
     if trace:
         return "the script's line fails"
     known = {finding.id for finding in before.findings}
-    serious = (f for f in after.findings if f.severity != Severity.NOTE and f.stage in _OF_PACKAGES)
-    return next((finding.title for finding in serious if finding.id not in known), None)
+    new = (f for f in after.serious if f.stage in _OF_PACKAGES and f.id not in known)
+    return next((finding.title for finding in new), None)

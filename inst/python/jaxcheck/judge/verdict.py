@@ -59,11 +59,11 @@ def _summary_of_text(case: Case, log: Log, findings: Sequence[Hypothesis], devic
     if not (log.quotes or findings or any(one.known.lists_devices for one in said_in_text(case))):
         return "There is nothing recognised in this text, so jaxcheck cannot tell."
     where = {"gpu": "started on the GPU", "cpu": "ran on the CPU", "none": "did not start"}
+    serious = any(finding.severity != Severity.NOTE for finding in findings)
     if device_shown(said_in_text(case)):
-        serious = any(finding.severity != Severity.NOTE for finding in findings)
         but = ", but there is a problem" if device == Device.GPU and serious else ""
         return f"In this text, {case.label} {where[device]}{but}."
-    if any(finding.severity != Severity.NOTE for finding in findings):
+    if serious:
         return "This session has had an error." if case.session else "This text shows a problem."
     return f"This text shows no problem, but does not show where {case.label} ran."
 

@@ -23,8 +23,7 @@ class Digest(NamedTuple):
 
 
 def digest_of(report: Report) -> str:
-    serious = (finding for finding in report.findings if finding.severity != Severity.NOTE)
-    runs = itertools.groupby(serious, lambda finding: finding.severity)
+    runs = itertools.groupby(report.serious, lambda finding: finding.severity)
     lists = (f"{severity}={', '.join(f.id for f in run)}" for severity, run in runs)
     return f"[{'; '.join(('jaxcheck:1', report.backend, report.device, report.status, *lists))}]"
 

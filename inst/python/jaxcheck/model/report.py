@@ -91,6 +91,11 @@ class Report(NamedTuple):
         return self.stored_rows or tuple(report._row() for report in reports)
 
     @property
+    def serious(self) -> tuple[Finding, ...]:
+        """The errors and warnings."""
+        return tuple(finding for finding in self.findings if finding.severity != Severity.NOTE)
+
+    @property
     def lowered(self) -> tuple[Finding, ...]:
         """The notes that would be errors or warnings if nothing were ignored."""
         return tuple(finding for finding in self.findings if finding.would_be)
@@ -111,11 +116,11 @@ class Report(NamedTuple):
         return unbuilt or bool(examined and python and self.backend not in python.modules)
 
     def _row(self) -> Backend:
-        own = [f for f in self.findings if f.severity != Severity.NOTE]
+        status = status_of(self.findings)
         if self._is_absent():
-            return Backend(self.backend, Device.NONE, status_of(own), "Not installed.")
-        why = "".join(f" {first.title}." for first in (*own, *self.lowered)[:1])
-        return Backend(self.backend, self.device, status_of(own), self.summary + why)
+            return Backend(self.backend, Device.NONE, status, "Not installed.")
+        why = "".join(f" {first.title}." for first in (*self.serious, *self.lowered)[:1])
+        return Backend(self.backend, self.device, status, self.summary + why)
 
     def to_dict(self) -> dict[str, Any]:
         fields = {

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jaxcheck.model.fix import Do, Fix, When
-from jaxcheck.model.kinds import Severity
 from jaxcheck.model.report import Backend, Finding, Report
 
 _LONG_LINE = 60
@@ -21,7 +20,7 @@ class Remedy(NamedTuple):
 
 
 def remedy_of(report: Report) -> Remedy | None:
-    serious = tuple(finding for finding in report.findings if finding.severity != Severity.NOTE)
+    serious = report.serious
     if not serious:
         return None
     # The plan holds the fixes that were tried, which need not include the first cause's.

@@ -43,9 +43,8 @@ def causes_of(reports: Mapping[str, Report]) -> tuple[SharedCause, ...]:
     """Errors first, and then the commonest."""
     having: dict[str, dict[str, Finding]] = {}
     for name, report in reports.items():
-        for finding in report.findings:
-            if finding.severity != Severity.NOTE:
-                having.setdefault(finding.id, {}).setdefault(name, finding)
+        for finding in report.serious:
+            having.setdefault(finding.id, {}).setdefault(name, finding)
     causes = (_cause(cause, findings, reports) for cause, findings in having.items())
     return tuple(sorted(causes, key=lambda c: (c.severity != Severity.ERROR, -len(c.members))))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from jaxcheck.model.kinds import Severity, Source
+from jaxcheck.model.kinds import Source
 from jaxcheck.model.report import Report
 from jaxcheck.model.snapshot import Host
 
@@ -84,4 +84,4 @@ def compare(
 
 
 def _ids(report: Report) -> tuple[str, ...]:
-    return tuple(finding.id for finding in report.findings if finding.severity != Severity.NOTE)
+    return tuple(finding.id for finding in report.serious)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from jaxcheck.model.backends import BACKENDS
-from jaxcheck.model.kinds import Route, Severity, Source
+from jaxcheck.model.kinds import Route, Source
 from jaxcheck.model.report import Report
 
 ABSENT = "(none)"
@@ -58,5 +58,4 @@ def resting_on(fact: str, report: Report) -> list[str]:
         rf"(?<![\w-]){re.escape(word)}(?![\w-])",
         re.IGNORECASE if word.islower() and word not in BACKENDS else 0,
     )
-    serious = (finding for finding in report.findings if finding.severity != Severity.NOTE)
-    return [f.id for f in serious if pattern.search(" ".join((f.title, *f.evidence)))]
+    return [f.id for f in report.serious if pattern.search(" ".join((f.title, *f.evidence)))]

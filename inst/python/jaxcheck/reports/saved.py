@@ -39,7 +39,7 @@ def report_of_text(file: IO[bytes], name: str) -> Report:
 def _joined(pasted: Report, of_log: Report) -> Report:
     """A report with no error does not excuse a failure that stands beside it."""
     known = {finding.id for finding in pasted.findings}
-    if all(f.severity == Severity.NOTE or f.id in known for f in of_log.findings):
+    if all(finding.id in known for finding in of_log.serious):
         return pasted
     quoted = (f._replace(title=TEXT_SAYS + f.title) for f in pasted.findings)
     own = (finding for finding in of_log.findings if finding.id not in known)

@@ -196,11 +196,7 @@ class Trials:
             remains = not _passes(snapshot, finding.breaks[0])
         else:
             # The same fault under another name is no cure: memory that is still overcommitted.
-            new = {
-                _key(f)
-                for f in after.findings
-                if f.stage == finding.stage and f.severity != Severity.NOTE
-            }
+            new = {_key(f) for f in after.serious if f.stage == finding.stage}
             old = {_key(f) for f in before.findings}
             remains = _key(finding) in new or (finding.stage == Stage.MEMORY and bool(new - old))
         passed = {stage.name for stage in before.stages if stage.status == State.PASSED}
