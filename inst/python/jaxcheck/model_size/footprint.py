@@ -45,6 +45,10 @@ def size_of(arrays: Iterable[Any]) -> int:
     return sum(math.prod(array.shape) * _bits(str(array.dtype)) // 8 for array in distinct)
 
 
+def layouts_in(parts: Any) -> list[Any]:
+    return [layout for layout in importlib.import_module("keras").tree.flatten(parts) if layout]
+
+
 def _bits(dtype: str) -> int:
     digits = re.search(r"\d+", dtype)
     return int(digits[0]) if digits else 8
@@ -66,9 +70,7 @@ def new_optimizer(optimizer: Any, **changes: Any) -> Any:
 
 def lower_bound(model: Any, batch_size: int, given: Any) -> Footprint | None:
     """What can be counted with no step. `given` holds the data's layouts, where there are any."""
-    tree = importlib.import_module("keras").tree
-    graph = graph_of(model)
-    arrays = [layout for layout in tree.flatten(given) if layout]
+    graph, arrays = graph_of(model), layouts_in(given)
     if graph:
         inputs = set(map(id, graph.inputs))
         arrays += [] if given[0] else graph.inputs

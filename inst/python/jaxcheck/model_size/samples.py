@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from jaxcheck.model.errors import UsageError
 
-from .footprint import graph_of
+from .footprint import graph_of, layouts_in
 from .rollback import rolled_back
 from .unknown import CannotTellError
 
@@ -38,8 +38,7 @@ def data_of(x: Any, y: Any) -> Data:
     is_tf_data = hasattr(x, "element_spec")
     if not is_tf_data and not isinstance(x, keras.utils.PyDataset):
         data = Data(_layouts(x, "x"), _layouts(y, "y"))
-        counts = {layout.shape[0] for layout in keras.tree.flatten(data[:2]) if layout}
-        if len(counts) > 1:
+        if len({layout.shape[0] for layout in layouts_in(data[:2])}) > 1:
             raise UsageError(f"Every array needs one row for each sample, but {described(data)}.")
         return data._replace(rows=_rows(data.x))
     if y is not None:
@@ -109,7 +108,6 @@ def _dtype(array: Any) -> str:
 
 def with_inputs(data: Data, model: Any) -> Data:
     """With `x` from the model if none was given, and every axis but the first of known size."""
-    keras = importlib.import_module("keras")
     if data.x and getattr(model, "preprocessor", None) and hasattr(model, "preprocess_samples"):
         data = _preprocessed(data, model)
     if graph := graph_of(model):
@@ -124,8 +122,8 @@ def with_inputs(data: Data, model: Any) -> Data:
         raise CannotTellError(
             "This model does not declare the shape of its input. Give arrays as `x`."
         )
-    for layout in keras.tree.flatten((data.x, data.y, data.sample_weight)):
-        if layout and None in layout.shape[1:]:
+    for layout in layouts_in(data[:3]):
+        if None in layout.shape[1:]:
             raise CannotTellError(
                 f"The data has the shape {shapes(layout)}, and the memory depends on what is "
                 "left open. Give arrays as `x`, with the largest samples that you will use."

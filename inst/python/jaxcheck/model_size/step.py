@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 
 from jaxcheck.model.errors import UsageError
 
-from .footprint import Footprint, size_of
+from .footprint import Footprint, layouts_in, size_of
 from .rollback import rolled_back
-from .room import Room
+from .room import MIB, Room
 from .samples import Data, resized
 from .targets import targets_for
 
 CONVOLUTION_SHARE = 0.25  # for cuDNN's scratch memory, which no step shows
+CPU_START = 100 * MIB  # what TensorFlow and PyTorch take at their first step
 LARGEST_BATCH_BYTES = 1 << 40
 
 
@@ -52,8 +53,7 @@ class Step(ABC):
         self.keras = importlib.import_module("keras")
         self.model, self.data, self.room = model, data, room
         self.on_gpu = room is not None and room.device == "gpu"
-        layouts = filter(None, self.keras.tree.flatten(data[:2]))
-        if not self.takes_text and any(layout.dtype == "string" for layout in layouts):
+        if not self.takes_text and any(one.dtype == "string" for one in layouts_in(data[:2])):
             raise UsageError(
                 "fit() takes text only on TensorFlow. Turn it into numbers first, by calling the "
                 "layer or tokenizer on it, and leave that layer out of the model."
@@ -73,7 +73,7 @@ class Step(ABC):
 
     def footprint(self, batch_size: int, variant: Variant = AS_IT_IS) -> Footprint:
         """A batch that fills the device by itself is not followed: its sizes might overflow."""
-        sample = size_of(filter(None, self.keras.tree.flatten(resized(self.data.x, 1))))
+        sample = size_of(layouts_in(resized(self.data.x, 1)))
         most = max((self.room.limit if self.room else LARGEST_BATCH_BYTES) // max(sample, 1), 1)
         found = self._followed(min(batch_size, most), variant)
         return found.scaled(batch_size / most) if batch_size > most else found
@@ -88,7 +88,7 @@ class Step(ABC):
             parts = resized(self.data[:3], batch_size)
             with _native_log_hidden():
                 work = self.work(self.keras.utils.pack_x_y_sample_weight(*parts), variant)
-            batch = size_of(filter(None, self.keras.tree.flatten(parts))) * self.stacked_steps()
+            batch = size_of(layouts_in(parts)) * self.stacked_steps()
             dataset = self._dataset()
             held = self.batches_held * batch + dataset + size_of(model.metrics_variables)
             return Footprint(
@@ -122,8 +122,8 @@ class Step(ABC):
 
     def _dataset(self) -> int:
         """The copies that fit() makes of the arrays that were given."""
-        layouts = () if self.data.batched else self.keras.tree.flatten(self.data[:3])
-        whole = [layout for layout in layouts if layout and layout.shape[0] is not None]
+        layouts = () if self.data.batched else layouts_in(self.data[:3])
+        whole = [layout for layout in layouts if layout.shape[0] is not None]
         converted = () if self.on_gpu else [layout for layout in whole if layout.converted]
         return size_of(converted) + (size_of(whole) if self.keeps_dataset else 0)
 

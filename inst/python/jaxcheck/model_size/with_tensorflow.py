@@ -10,9 +10,9 @@ from typing import Any
 from unittest import mock
 
 from . import card
-from .footprint import size_of, variables_of
-from .room import LIBRARIES, MIB, Room, check_memory_is_its_own, in_ram
-from .step import CONVOLUTION_SHARE, Step, Variant, Work
+from .footprint import layouts_in, size_of, variables_of
+from .room import LIBRARIES, Room, check_memory_is_its_own, in_ram
+from .step import CONVOLUTION_SHARE, CPU_START, Step, Variant, Work
 from .tensorflow_graph import Census
 from .unknown import SEVERAL_DEVICES, CannotTellError
 
@@ -20,7 +20,6 @@ ERROR_SHARE = 0.25  # the order in which a graph's operations run is not fixed
 PLAN_SHARE = 0.1  # its pool does not say where its gaps are, and XLA needs one block
 CUDNN_RNN_OUTPUTS = 8  # a guess at what cuDNN keeps for the gradient, in units of its output
 UNSEEN = 1.25  # for what an operation takes inside, and the gaps in the pool
-CPU_START = 100 * MIB
 WORTH_COMPILING = 3  # times the limit. XLA tries kernels on arrays of the real size
 
 
@@ -75,7 +74,7 @@ class TensorFlowStep(Step):
 
     def work(self, batch: Any, variant: Variant) -> Work:
         tf, tree, model = self.tf, self.keras.tree, self.model
-        specs = [tf.TensorSpec(x.shape, x.dtype) for x in tree.flatten(batch) if x]
+        specs = [tf.TensorSpec(x.shape, x.dtype) for x in layouts_in(batch)]
 
         def train(*arrays: Any) -> Any:
             remaining = list(arrays)

@@ -14,11 +14,10 @@ from unittest import mock
 from .footprint import size_of, variables_of
 from .rollback import stateful_objects
 from .room import LIBRARIES, MIB, Room, check_memory_is_its_own, in_ram
-from .step import CONVOLUTION_SHARE, Step, Variant, Work
+from .step import CONVOLUTION_SHARE, CPU_START, Step, Variant, Work
 from .unknown import CannotTellError
 
 ERROR_SHARE = 0.15  # what an operation takes inside, and the allocator's gaps
-CPU_START = 100 * MIB
 GAPS = {4 * MIB: 0.6, 32 * MIB: 0.25}  # that malloc() leaves beside a block of up to that size
 MOST_GUESSES = 1000
 _NEEDS_VALUES = "What this model's step does depends on the values in its data."
