@@ -22,7 +22,7 @@ def check_free(folder: str) -> None:
         ours = f" It was built earlier; R uses it with RETICULATE_PYTHON={python_in(folder)}."
         raise UsageError(
             f"{folder} is not empty, so it is left alone. Name another folder, such as {free}."
-            + ours * os.path.exists(lock_in(folder))
+            + (ours if os.path.exists(lock_in(folder)) else "")
         )
     if not os.access(there, os.W_OK | os.X_OK):
         raise UsageError(f"you may not write in {there}. Name a folder of your own")

@@ -58,7 +58,8 @@ def find_bases(
     good = [base for flaws, base in ranked if not any(flaws[:2])]
     others = [base for _, base in ranked if base not in good]
     missing = [Base(version) for version in versions if version not in (b.version for b in good)]
-    return [*good[: MOST_PYTHONS - 1], *missing[:can_download], *others][:MOST_PYTHONS]
+    downloaded = missing[:1] if can_download else []
+    return [*good[: MOST_PYTHONS - 1], *downloaded, *others][:MOST_PYTHONS]
 
 
 def _troubles_r(python: Interpreter) -> bool:

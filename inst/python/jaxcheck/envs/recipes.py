@@ -152,7 +152,8 @@ def _made_for(case: Case, sharing: Sequence[Case], major: int | None) -> str:
     if case.host.apple_silicon and case.framework.uses_apple_gpu:
         return "for this Mac's GPU"
     if not case.wants_gpu:
-        return "for the CPU" + " (no NVIDIA GPU is in sight)" * (case.options.expect == "auto")
+        why = " (no NVIDIA GPU is in sight)" if case.options.expect == "auto" else ""
+        return f"for the CPU{why}"
     if not (case.wants_cuda and can_use_cuda(case)):
         system = case.host.machine if case.on_linux else case.host.system
         system = "a Jetson" if case.host.jetson else system

@@ -69,8 +69,9 @@ class Renviron:
         if encoding_of(old) != "utf-8":
             raise UnprovenError(f"{self.path} is saved as UTF-16, which R cannot read")
         end = b"\r\n" if b"\r\n" in old else b"\n"
-        # R joins a line that ends in a backslash to the next one.
-        gap = end * (old[-1:] not in b"\n") + end * old.rstrip(b"\r\n").endswith(b"\\")
+        gap = end if old and not old.endswith(b"\n") else b""
+        if old.rstrip(b"\r\n").endswith(b"\\"):  # R joins such a line to the next one
+            gap += end
         added = b"".join(bytes_of(line) + end for line in self.lines)
         backup = free_name(f"{real}.jaxcheck-backup")
         write_atomically(backup, old, os.stat(real))

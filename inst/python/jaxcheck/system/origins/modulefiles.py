@@ -65,7 +65,8 @@ class _Lua:
 
     def _take(self, *wanted: str) -> bool:
         found = bool(self.tokens) and self.tokens[0] in wanted
-        del self.tokens[:found]
+        if found:
+            del self.tokens[0]
         return found
 
     def _arguments(self) -> list[str]:
