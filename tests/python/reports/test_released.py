@@ -32,7 +32,8 @@ def test_judged_again_it_keeps_every_finding_and_notes_that_stop_training_get_gr
     assert essentials(opened)[:3] == essentials(stored)[:3]
     assert essentials(opened)[4][:3] == essentials(stored)[4][:3]
     assert [f["id"] for f in opened["findings"]] == [f["id"] for f in stored["findings"]]
-    assert [f["severity"] for f in opened["findings"][3:]] == ["error", "warning"]
+    # The last is about Keras's backend, and this session has imported JAX alone.
+    assert [f["severity"] for f in opened["findings"][3:]] == ["error", "note"]
     assert len({report["findings"][0]["fixes"][0]["command"] for report in (stored, opened)}) == 1
 
 
