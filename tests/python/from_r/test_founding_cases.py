@@ -114,6 +114,7 @@ def test_a_session_on_the_cpu_is_told_why_even_after_the_variable_is_gone(r_user
     assert (report.first["id"], report["device"]) == ("jax-platforms-cpu", "cpu")
     assert ".bashrc:3" in report.evidence and report.first["fixes"][0]["when"] == "restart"
     assert "after a restart" in report.stage("backend")["summary"]
+    assert "keras-backend-other" not in report.serious  # it has used JAX alone
 
 
 @pytest.mark.parametrize("lock", ["reticulate::py_config()", 'reticulate::import("jax")'])

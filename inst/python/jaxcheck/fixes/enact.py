@@ -58,6 +58,9 @@ def backend_selected(fix: Fix) -> str | None:
 
 
 def enact(fix: Fix, subject: Subject) -> Subject:
+    if (live := subject.session) and live.locks and live.locks.imported:
+        imported = tuple(dict.fromkeys((*live.imported_earlier, *live.locks.imported)))
+        subject = subject._replace(session=live._replace(imported_earlier=imported))
     if fix.when != When.NOW:
         subject = restarted(subject)
     late = False

@@ -161,6 +161,7 @@ class Session(NamedTuple):
     packages_attached: tuple[str, ...] = ()
     r_packages: dict[str, str] = {}  # the versions of those installed that use Python's frameworks
     uv_days_left: Optional[int] = None  # until reticulate deletes its own uv, with all that it got
+    imported_earlier: tuple[str, ...] = ()  # in a trial, the frameworks that it starts without
 
 
 WORK = ".jaxcheck-work"  # in an environment, while jaxcheck is changing it

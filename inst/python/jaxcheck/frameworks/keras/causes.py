@@ -14,7 +14,7 @@ from jaxcheck.model.backends import BACKENDS, KERAS_DEFAULT, LABELS
 from jaxcheck.model.fix import Action, Do, Fix, When
 from jaxcheck.model.kinds import Severity
 from jaxcheck.model.opening import Opening, imports_in
-from jaxcheck.model.snapshot import KerasFile
+from jaxcheck.model.snapshot import KerasFile, Session
 from jaxcheck.model.steps import Step
 from jaxcheck.model.variables import LEGACY_KERAS
 from jaxcheck.model.versions import at_least, older
@@ -58,11 +58,10 @@ def _other_backend(case: Case) -> Backend | None:
     return backend if uses_keras(case) and backend.name != case.backend and not unread else None
 
 
-def _has_other_work(case: Case) -> bool:
+def _has_other_work(case: Case, session: Session) -> bool:
     """A script, or a framework that is imported by itself, may never use Keras."""
-    imported = imports_in("\n".join(case.session.opening if case.session else ()))
-    imported.update(case.locks.imported if case.locks else ())
-    return bool(case.snapshot.script) or case.backend in imported
+    imported = (*imports_in("\n".join(session.opening)), *session.imported_earlier)
+    return bool(case.snapshot.script) or case.imported or case.backend in imported
 
 
 def _exists(case: Case, backend: Backend) -> bool:
@@ -172,7 +171,7 @@ class KerasBackendOther(Cause, id="keras-backend-other", at=At.KERAS):
         # Where a backend was asked about by name, the rehearsal selects it.
         fails = absent and backend.chosen and (case.options.backend != case.backend or breaks)
         # With keras3, keras-backend-unchosen tries that import.
-        is_next = case.session and not (case.session.keras3 or _has_other_work(case))
+        is_next = case.session and not (case.session.keras3 or _has_other_work(case, case.session))
         stops_r = absent and is_next and needs_selecting(case)
         mild = Severity.WARNING if stops_r or unjudged_backend(case) else Severity.NOTE
         yield self.found(
