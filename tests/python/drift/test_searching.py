@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from jaxcheck.model.versions import at_least
 from jaxcheck.system.packages import listed_on
 from r_user import RUser
 from staging import add_package, site_of, write
@@ -26,7 +27,9 @@ def fix(user, python, *options, **keywords):
 
 
 def test_two_faults_are_cured_and_nothing_else_changes(user, working, change):
-    change("install", OLD_TYPING, "ml-dtypes==0.3.2", "rich==13.7.0")
+    # The newer JAX is on Python 3.13, for which 0.3.2 has no wheel and takes minutes to compile.
+    too_old = "0.5.0" if at_least(versions(working)["jax"], "0.12") else "0.3.2"
+    change("install", OLD_TYPING, f"ml-dtypes=={too_old}", "rich==13.7.0")
     before = versions(working)
     status, said = fix(user, working, "--yes")
     changed = {name for name, version in versions(working).items() if before[name] != version}
